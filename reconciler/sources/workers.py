@@ -66,6 +66,8 @@ def warm_up() -> None:
     """Starts the process that workers are forked from, which loads the library just once."""
     queries = [f"reconciler.sources.{module}" for module in ("live", "queries", "idle_queue")]
     forkserver.set_forkserver_preload(["htcondor2", "reconciler.cli", *queries])
+    # Otherwise it would import from the working directory first, whoever can write there.
+    os.environ["PYTHONSAFEPATH"] = "1"
     try:
         forkserver.ensure_running()
     except OSError as error:

@@ -39,6 +39,16 @@ def test_htcondors_own_configuration_is_malformed(monkeypatch, tmp_path):
     assert "point CONDOR_CONFIG at a good one" in result.stderr
 
 
+def test_no_code_is_loaded_from_the_working_directory(tmp_path):
+    for module in ("htcondor2", "multiprocessing", "reconciler"):
+        (tmp_path / f"{module}.py").write_text("open('loaded', 'w')\n")
+
+    result = cli(*CHECK, "--pool", f"127.0.0.1:{free_port()}", cwd=tmp_path)
+
+    assert not (tmp_path / "loaded").exists()
+    assert_refused(result, "refused")
+
+
 def test_a_closed_pipe_is_no_warning():
     with subprocess.Popen([COMMAND, "demo"], stdout=subprocess.PIPE) as demo:
         demo.stdout.close()
