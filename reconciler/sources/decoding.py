@@ -1,7 +1,7 @@
 """Turns ClassAds into the model's values, keeping only the attributes that those declare."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -13,6 +13,7 @@ from reconciler.model.ads import Ad
 
 A = TypeVar("A", bound=Ad)
 
+_ADS_IN_A_PART = 1000
 MAX_TEXT = 2000
 # A parallel job lists every one of its slots in a single attribute.
 _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
@@ -35,6 +36,12 @@ def decode(ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
             except msgspec.ValidationError:
                 skipped += 1
     return values, skipped
+
+
+def decode_in_parts(ads: Sequence[ClassAd], into: type[A]) -> Iterator[tuple[list[A], int]]:
+    """As `decode`. Even no ads make one part."""
+    for first in range(0, len(ads) or 1, _ADS_IN_A_PART):
+        yield decode(ads[first : first + _ADS_IN_A_PART], into)
 
 
 def value_of(ad: ClassAd, attribute: str) -> Any:

@@ -62,7 +62,7 @@ class LiveWire:
 
         return _attempt(target, query)
 
-    def moment(self, target: Target, clock: int) -> float:
+    def moment(self, target: Target) -> float:
         return time.monotonic()
 
     def after(self, seconds: float) -> tuple["LiveWire", float]:

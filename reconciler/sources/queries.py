@@ -1,19 +1,23 @@
 """What a worker asks each kind of daemon, and the view that it makes of the answer."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
-from msgspec import structs
+from classad2 import ClassAd
+from msgspec import Struct, structs
 
 from reconciler.model.ads import DaemonAd, Job, Slot
-from reconciler.model.names import address_in, host_and_port, parent_of, startd_of
+from reconciler.model.names import address_in, host_and_port, host_of, parent_of, startd_of
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView
 from reconciler.sources import projections
-from reconciler.sources.decoding import decode
+from reconciler.sources.decoding import decode, decode_in_parts, value_of
 from reconciler.sources.projections import one_of
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
+from reconciler.sources.workers import InParts
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class DaemonsQuery:
             state=State.OK,
             address=self.target.address,
             clock=clock,
-            taken=wire.moment(self.target, clock),
+            taken=wire.moment(self.target),
             uptime=own.uptime + (clock - own.stats_time if own.stats_time else 0),
             schedds={ad.name: ad for ad in sorted(schedds, key=lambda ad: ad.heard)},
             negotiators=negotiators,
@@ -65,11 +69,20 @@ class DaemonsQuery:
         return ad.stats_time - ad.sent > 2, same_port, -ad.uptime
 
 
+class _SomeSlots(Struct):
+    by_startd: dict[str, list[Slot]]
+    left_out: frozenset[str]
+    off_limits: frozenset[str]
+    skipped: int
+    last_heard: int
+    taken: float
+
+
 @dataclass(frozen=True)
-class SlotsQuery:
+class SlotsQuery(InParts):
     """Adds a collector's slots to its view: all of them narrowly, or those named in detail."""
 
-    returns: ClassVar[Any] = CollectorView
+    returns: ClassVar[Any] = _SomeSlots
     target: Target
     deadline: float
     view: CollectorView
@@ -77,54 +90,76 @@ class SlotsQuery:
     machine_scope: str | None = None
     direct_scope: str | None = None
 
-    def run(self, wire: Wire) -> CollectorView:
+    def run(self, wire: Wire) -> Iterator[_SomeSlots]:
         if self.names is None:
             ads = wire.ask(self.target, "slot", projections.SLOT_IN_COLLECTOR)
         else:
             wanted = one_of("Name", self.names)
             ads = wire.ask(self.target, "slot", projections.SLOT_IN_DETAIL, wanted)
-        slots, skipped = decode(ads, Slot)
-        if self.names is not None:
-            asked = {name.lower() for name in self.names}
-            slots = [slot for slot in slots if slot.name.lower() in asked]
+        taken = wire.moment(self.target)
+        in_scope = self._meeting(wire, self.machine_scope)
+        may_be_asked = self._meeting(wire, self.direct_scope)
+        asked = {name.lower() for name in self.names or ()}
+        for slots, skipped in decode_in_parts(_by_machine(ads), Slot):
+            if self.names is not None:
+                slots = [slot for slot in slots if slot.name.lower() in asked]
+            by_startd = _by_startd(slots)
+            left_out = _outside(in_scope, by_startd)
+            yield _SomeSlots(
+                by_startd={name: each for name, each in by_startd.items() if name not in left_out},
+                left_out=left_out,
+                off_limits=_outside(may_be_asked, by_startd),
+                skipped=skipped,
+                last_heard=max([slot.heard for slot in slots], default=0),
+                taken=taken,
+            )
+
+    def join(self, parts: list[_SomeSlots]) -> CollectorView:
+        slots: defaultdict[str, list[Slot]] = defaultdict(list)
+        for part in parts:
+            for name, some in part.by_startd.items():
+                slots[name] += some
         # The daemon ads were read a moment ago, and a saved view has no later moment.
-        clock = max([self.view.clock, *(slot.heard for slot in slots)])
-        taken = wire.moment(self.target, clock)
+        clock, taken = max(self.view.clock, *(part.last_heard for part in parts)), parts[0].taken
         if self.view.clock:
             clock = max(clock, self.view.clock + int(taken - self.view.taken))
-        by_startd = _by_startd(slots)
-        left_out = self._not_meeting(wire, self.machine_scope, by_startd)
+        left_out = {Source("startd", name) for part in parts for name in part.left_out}
         return structs.replace(
             self.view,
             clock=clock,
             taken=taken,
-            skipped_ads=skipped,
-            slots={name: ads for name, ads in by_startd.items() if name not in left_out},
-            out_of_scope=self.view.out_of_scope | {Source("startd", name) for name in left_out},
-            off_limits=self._not_meeting(wire, self.direct_scope, by_startd),
+            skipped_ads=sum(part.skipped for part in parts),
+            slots=dict(slots),
+            out_of_scope=self.view.out_of_scope | left_out,
+            off_limits=frozenset[str]().union(*(part.off_limits for part in parts)),
         )
 
-    def _not_meeting(
-        self, wire: Wire, constraint: str | None, startds: Iterable[str]
-    ) -> frozenset[str]:
+    def _meeting(self, wire: Wire, constraint: str | None) -> set[str] | None:
         """A startd meets a constraint if any of its slots does, so that it is seen whole."""
         if constraint is None:
-            return frozenset()
+            return None
         meeting, _ = decode(wire.ask(self.target, "slot", ["Name"], constraint), Slot)
-        return frozenset(startds) - {startd_of(slot.name) for slot in meeting}
+        return {startd_of(slot.name) for slot in meeting}
+
+
+class _SomeJobs(Struct):
+    jobs: list[Job]
+    skipped: int
+    clock: int
+    taken: float
 
 
 @dataclass(frozen=True)
-class JobsQuery:
+class JobsQuery(InParts):
     """A schedd's jobs: those on a slot narrowly and the unusual in detail, or those named."""
 
-    returns: ClassVar[Any] = ScheddView
+    returns: ClassVar[Any] = _SomeJobs
     target: Target
     deadline: float
     unusual: str | None = None
     ids: frozenset[str] | None = None
 
-    def run(self, wire: Wire) -> ScheddView:
+    def run(self, wire: Wire) -> Iterator[_SomeJobs]:
         ads = []
         if self.ids is None:
             ads = wire.ask(self.target, "job", projections.JOB, projections.JOB_ON_A_SLOT)
@@ -132,16 +167,21 @@ class JobsQuery:
         wanted = unusual if self.ids is None else one_of("GlobalJobId", self.ids)
         ads += wire.ask(self.target, "job", projections.JOB_IN_DETAIL, wanted)
         clock = max((job.server_time for job in decode(ads[-1:], Job)[0]), default=0)
-        taken = wire.moment(self.target, clock)
-        jobs, skipped = decode(ads, Job)
-        by_id = {job.id: job for job in jobs if not (job.cluster and job.is_impostor)}
+        taken = wire.moment(self.target)
+        for jobs, skipped in decode_in_parts(ads, Job):
+            genuine = [job for job in jobs if not (job.cluster and job.is_impostor)]
+            yield _SomeJobs(genuine, skipped, clock, taken)
+
+    def join(self, parts: list[_SomeJobs]) -> ScheddView:
+        by_id = {job.id: job for part in parts for job in part.jobs}
+        withheld = sum([job.withheld for job in by_id.values()])
         return ScheddView(
             source=self.target.source,
             state=State.OK,
             address=self.target.address,
-            clock=clock,
-            taken=taken,
-            skipped_ads=skipped + sum([job.withheld for job in by_id.values()]),
+            clock=parts[0].clock,
+            taken=parts[0].taken,
+            skipped_ads=withheld + sum(part.skipped for part in parts),
             jobs=by_id,
             missing=frozenset() if self.ids is None else self.ids.difference(by_id),
         )
@@ -168,7 +208,7 @@ class StartdQuery:
             slots = [slot for slot in slots if startd_of(slot.name) == name]
             if not slots:
                 raise Unreadable(Failure.REPLACED)
-        taken = wire.moment(self.target, slots[0].sent)
+        taken = wire.moment(self.target)
         if self.scope and not wire.ask(self.target, "slot", ["Name"], self.scope):
             slots.clear()
         return StartdView(
@@ -203,6 +243,18 @@ class StartdQuery:
             if settings.get(attached)
             or settings.get(hidden[slot.slot_type], "").lower() in ("true", "t", "yes", "1")
         )
+
+
+def _outside(scope: set[str] | None, startds: Iterable[str]) -> frozenset[str]:
+    return frozenset() if scope is None else frozenset(startds) - scope
+
+
+def _by_machine(ads: list[ClassAd]) -> list[ClassAd]:
+    """The checks walk a machine's slots in half the time if they lie together in memory."""
+    by_machine = defaultdict(list)
+    for ad in ads:
+        by_machine[host_of(str(value_of(ad, "Name")))].append(ad)
+    return list(chain.from_iterable(by_machine.values()))
 
 
 def _by_startd(slots: list[Slot]) -> dict[str, list[Slot]]:

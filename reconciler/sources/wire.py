@@ -44,8 +44,8 @@ class Wire(Protocol):
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
         """Those of a daemon's HTCondor settings that are set. Raises Unreadable."""
 
-    def moment(self, target: Target, clock: int) -> float:
-        """When the daemon, whose own clock read `clock`, answered: on one clock for all daemons."""
+    def moment(self, target: Target) -> float:
+        """When the daemon gave its last answer, on one clock for all daemons."""
 
     def after(self, seconds: float) -> tuple["Wire", float]:
         """The wire for a look this much later, and how long to sleep before using it."""

@@ -9,27 +9,28 @@ import gc
 import math
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
 from reconciler.model.errors import UserError
 from reconciler.model.source import Failure
+from reconciler.sources.pace import Pace
 from reconciler.sources.wire import Target, Unreadable, Wire
 
-MAX_IN_FLIGHT = 32
-# More busy workers than this only fight for the cores. A query that has run for _WAITING seconds
-# is taken to be waiting on its daemon, and makes room for another.
-_BUSY_WORKERS = min(len(os.sched_getaffinity(0)) + 2, 8)
-_WAITING = 0.25
-_POLL = 0.05
+T = TypeVar("T")
+
+_POLL = 0.02
 NO_LIBRARY = (
     "The HTCondor library could not load this machine's HTCondor configuration. "
     "Correct the file that it names above, or point CONDOR_CONFIG at a good one."
@@ -50,6 +51,17 @@ class Query(Protocol):
     def run(self, wire: Wire) -> Any: ...
 
 
+class InParts(ABC):
+    """A Query with a large answer. Its `run` yields values of the type `returns`.
+
+    The parent takes in one while the worker makes the next, and neither holds the whole twice.
+    """
+
+    @abstractmethod
+    def join(self, parts: list[Any]) -> Any:
+        """Runs in the parent, and gives the Result's value."""
+
+
 class Result(NamedTuple):
     """A value or a failure. It has neither if the query was never started."""
 
@@ -64,8 +76,10 @@ class Stopped(Exception):
 
 def warm_up() -> None:
     """Starts the process that workers are forked from, which loads the library just once."""
-    queries = [f"reconciler.sources.{module}" for module in ("live", "queries", "idle_queue")]
-    forkserver.set_forkserver_preload(["htcondor2", "reconciler.cli", *queries])
+    # Whatever is left out is imported anew by every worker.
+    ours = [f"reconciler.sources.{module}" for module in ("live", "queries", "idle_queue")]
+    to_start = ["multiprocessing.popen_forkserver", "pkgutil", "reconciler.cli"]
+    forkserver.set_forkserver_preload(["htcondor2", *to_start, *ours])
     # Otherwise it would import from the working directory first, whoever can write there.
     os.environ["PYTHONSAFEPATH"] = "1"
     try:
@@ -107,6 +121,7 @@ class Workers:
         waiting = deque(range(len(queries)))
         busy: dict[Connection, _Worker] = {}
         idle: list[_Worker] = []
+        pace = Pace([query.target for query in queries], self.wire.saved is None)
         last_start, done = time.monotonic() + start_within, 0
         try:
             while waiting or busy:
@@ -114,7 +129,9 @@ class Workers:
                     raise Stopped
                 if time.monotonic() > last_start:
                     waiting.clear()
-                while _has_room(busy) and (index := _next(waiting, queries, busy)) is not None:
+                while waiting and pace.has_room([worker.age for worker in busy.values()]):
+                    if (index := _next(waiting, queries, busy)) is None:
+                        break
                     worker = idle.pop() if idle else _Worker(self._context, self.wire)
                     busy[worker.pipe] = worker
                     worker.begin(index, queries[index])
@@ -122,7 +139,11 @@ class Workers:
                     _end(idle)
                 ready = wait(list(busy), _POLL) if busy else []
                 for worker in [w for w in busy.values() if w.pipe in ready or w.overdue]:
-                    results[worker.index] = worker.result()
+                    if (result := worker.receive()) is None:
+                        continue
+                    results[worker.index] = result
+                    if result.value is not None:
+                        pace.answered(worker.cpu_seconds)
                     del busy[worker.pipe]
                     if not worker.pipe.closed:
                         idle.append(worker)
@@ -144,22 +165,33 @@ class _Worker:
             raise UserError(NO_LIBRARY) from None
 
     def begin(self, index: int, query: Query) -> None:
-        self.index, self.query, self.began = index, query, time.monotonic()
-        # If it has died, `result` says so.
+        self.index, self.query, self._began = index, query, time.monotonic()
+        self._parts: list[Any] = []
+        # If it has died, `receive` says so.
         with contextlib.suppress(OSError):
-            self.pipe.send(query)
+            self.pipe.send_bytes(pickle.dumps(query))
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self._began
 
     @property
     def overdue(self) -> bool:
-        return time.monotonic() - self.began > self.query.deadline
+        return self.age > self.query.deadline
 
-    def result(self) -> Result:
-        seconds = time.monotonic() - self.began
+    def receive(self) -> Result | None:
+        """None while more parts are to come."""
+        seconds = self.age
         with contextlib.suppress(EOFError, OSError):
             if self.pipe.poll():
-                decoder = tuple[Failure | None, self.query.returns | None]  # type: ignore[name-defined]
-                failure, value = msgspec.msgpack.decode(self.pipe.recv_bytes(), type=decoder)
-                return Result(value, failure, seconds)
+                message = _decoder(self.query.returns).decode(self.pipe.recv_bytes())
+                if message.cpu_seconds is None:
+                    self._parts.append(message.value)
+                    return None
+                self.cpu_seconds, parts, self._parts = message.cpu_seconds, self._parts, []
+                if isinstance(self.query, InParts) and not message.failure:
+                    return Result(self.query.join(parts), None, seconds)
+                return Result(message.value, message.failure, seconds)
         self.end()
         return Result(None, Failure.TIMED_OUT if self.overdue else Failure.CRASHED, seconds)
 
@@ -168,10 +200,16 @@ class _Worker:
         self._process.kill()
 
 
-def _has_room(busy: dict[Connection, _Worker]) -> bool:
-    recently = time.monotonic() - _WAITING
-    working = sum(worker.began > recently for worker in busy.values())
-    return len(busy) < MAX_IN_FLIGHT and working < _BUSY_WORKERS
+class _Message(msgspec.Struct, Generic[T], array_like=True):
+    value: T | None = None
+    failure: Failure | None = None
+    # Only the last message of an answer has it.
+    cpu_seconds: float | None = None
+
+
+@cache
+def _decoder(returns: Any) -> msgspec.msgpack.Decoder[_Message[Any]]:
+    return msgspec.msgpack.Decoder(_Message[returns])
 
 
 def _next(
@@ -199,9 +237,20 @@ def _serve(pipe: Connection, wire: Wire) -> None:
         while True:
             query: Query = pipe.recv()
             signal.setitimer(signal.ITIMER_REAL, query.deadline)
-            try:
-                reply = None, query.run(wire)
-            except Unreadable as error:
-                reply = error.failure, None  # type: ignore[assignment]
+            for message in _answer(query, wire):
+                pipe.send_bytes(msgspec.msgpack.encode(message))
             signal.setitimer(signal.ITIMER_REAL, 0)
-            pipe.send_bytes(msgspec.msgpack.encode(reply))
+
+
+def _answer(query: Query, wire: Wire) -> Iterator[_Message[Any]]:
+    last: _Message[Any] = _Message()
+    began = time.process_time()
+    try:
+        if isinstance(query, InParts):
+            yield from map(_Message, query.run(wire))
+        else:
+            last.value = query.run(wire)
+    except Unreadable as error:
+        last.failure = error.failure
+    last.cpu_seconds = time.process_time() - began
+    yield last

@@ -13,7 +13,7 @@ from classad2 import ClassAd, ExprTree
 from reconciler.model.source import Failure
 from reconciler.sources.reader import Reader
 from reconciler.sources.wire import Unreadable
-from reconciler.sources.workers import Result
+from reconciler.sources.workers import InParts, Result
 from tests.support.jobs import HELD, IDLE, REMOVED, RUNNING
 
 COLLECTOR = "cm.test:9618"
@@ -84,7 +84,7 @@ class ModelPool:
     def configuration(self, target, names):
         return {}
 
-    def moment(self, target, clock):
+    def moment(self, target):
         return self.now
 
     def _ads(self, source, kind):
@@ -237,10 +237,14 @@ class _InlineWorkers:
         results = {}
         for index in self.wire.random.sample(range(len(queries)), len(queries)):
             try:
-                results[index] = Result(queries[index].run(self.wire))
+                results[index] = Result(self._answer(queries[index]))
             except Unreadable as error:
                 results[index] = Result(failure=error.failure)
         return [results[index] for index in range(len(queries))]
+
+    def _answer(self, query):
+        answer = query.run(self.wire)
+        return query.join(list(answer)) if isinstance(query, InParts) else answer
 
 
 class ModelReader(Reader):

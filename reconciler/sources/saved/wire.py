@@ -60,7 +60,7 @@ class SavedWire:
             raise Unreadable(Failure.DENIED)
         return {name: value for name in names if (value := known[name]) is not None}
 
-    def moment(self, target: Target, clock: int) -> float:
+    def moment(self, target: Target) -> float:
         return self._answer(target).moment
 
     def after(self, seconds: float) -> tuple["SavedWire", float]:
