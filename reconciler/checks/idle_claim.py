@@ -15,7 +15,7 @@ from reconciler.model.views import ScheddView
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     has_backlog = cache(lambda name: _has_backlog(pool.schedds[name]))
     for best, slot in pool.slots_not_plain:
-        if (slot.state, slot.activity) != ("Claimed", "Idle") or _idle_by_design(slot):
+        if (slot.state, slot.activity) != ("Claimed", "Idle") or _idle_by_design(pool, slot):
             continue
         if best.age(slot, slot.entered_activity) < grace or not copies.is_current(best, slot):
             continue
@@ -37,9 +37,12 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         )
 
 
-def _idle_by_design(slot: Slot) -> bool:
-    dedicated = slot.user.startswith("DedicatedScheduler")
-    return slot.reserved or slot.holds_data or slot.partitionable or dedicated
+def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:
+    # A narrow read of the startd leaves these two marks to the collector's copy.
+    copy = pool.copy_of(slot.name)
+    ads = (slot, copy[1]) if copy and copy[1].doing == slot.doing else (slot,)
+    marked = any(ad.reserved or ad.holds_data for ad in ads)
+    return marked or slot.partitionable or slot.user.startswith("DedicatedScheduler")
 
 
 def _has_backlog(schedd: ScheddView) -> bool:

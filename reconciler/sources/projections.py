@@ -1,6 +1,6 @@
 """What to ask for. Cost follows attributes times ads, so the healthy majority is read narrowly.
 
-An attribute that ordinary ads lack costs almost nothing, so the narrow lists hold those that mark
+An attribute that ordinary ads lack costs little, so the narrow lists hold those that mark
 an ad as unusual by design.
 """
 
@@ -18,9 +18,12 @@ def _every_attribute(of: type[Ad]) -> tuple[str, ...]:
 
 _SLOT = (
     *("Name", "State", "Activity", "GlobalJobId", "PublicClaimId", "EnteredCurrentActivity"),
-    *("MyCurrentTime", "OCU", "IsDataSlot", "PartitionableSlot"),
+    *("MyCurrentTime", "PartitionableSlot"),
 )
-SLOT_IN_COLLECTOR = (*_SLOT, "MyAddress", "LastHeardFrom", "Cpus", "Offline", "LastForwarded")
+SLOT_IN_COLLECTOR = (
+    *_SLOT,
+    *("MyAddress", "LastHeardFrom", "Cpus", "Offline", "LastForwarded", "OCU", "IsDataSlot"),
+)
 SLOT_IN_STARTD = (*_SLOT, "NumPids")
 SLOT_IN_DETAIL = _every_attribute(Slot)
 

@@ -20,6 +20,7 @@ from reconciler.model.memory import Memory, OpenFinding, Watch
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
 from reconciler.model.views import ScheddView, StartdView
+from tests.support import snapshots
 
 NOW = 1_800_000_000
 HOUR = 3600
@@ -120,6 +121,16 @@ def test_duplicate_run(other, expected):
 )
 def test_idle_claim(changes, expected):
     assert waits(idle_claim, slot(activity="Idle", job="", **changes)) == expected
+
+
+@pytest.mark.parametrize(("claim_in_copy", "suspected"), [("this", 0), ("an earlier one", 1)])
+def test_a_collectors_copy_marks_only_its_own_claim_as_reserved(claim_in_copy, suspected):
+    own = snapshots.slot(state="Claimed", claim="this")
+    copy = snapshots.slot(state="Claimed", claim=claim_in_copy, reserved=True)
+
+    found = snapshots.suspicions(idle_claim, snapshots.startd(own), snapshots.collector(copy))
+
+    assert len(found) == suspected
 
 
 @pytest.mark.parametrize(
