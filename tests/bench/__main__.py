@@ -1,8 +1,10 @@
 """Times the product on a large pool, beside the stock tools. docs/performance.md has the method."""
 
 import argparse
+import compileall
 import time
 
+import reconciler
 from tests.bench import large_check, large_run
 from tests.bench.large_pool import LargePool
 
@@ -27,6 +29,8 @@ def main():
     parser.add_argument("--part", action="append", choices=PARTS, help="default: check")
     options = parser.parse_args()
 
+    # As pip does when it installs a package. An editable one may be compiled at every start.
+    compileall.compile_dir(reconciler.__path__[0], quiet=1)
     started = time.monotonic()
     with LargePool(options.startds, options.slots, options.schedds) as pool:
         pool.lose(pool.seats[::ONE_PHANTOM_IN])

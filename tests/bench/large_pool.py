@@ -25,12 +25,14 @@ SETTINGS = {
     "CONDOR_FSYNC": False,
     "ENABLE_HISTORY_ROTATION": False,
     "HISTORY": "",
+    # Otherwise each daemon reads the kernel's list of all UDP sockets every few minutes.
+    "WANT_UDP_COMMAND_SOCKET": False,
 }
 STAND_IN = {
     "HANDLE_QUERY_IN_PROC_POLICY": "always",
     "COLLECTOR_HOST": "",
-    # With a UDP socket, each reads the kernel's list of all such sockets every few minutes.
-    "WANT_UDP_COMMAND_SOCKET": False,
+    # Each would hold a port that the kernel hands out, and slow every client's search for one.
+    "COLLECTOR_SUPER_ADDRESS_FILE": "",
     "COLLECTOR_LOG": "/dev/null",
     "MAX_COLLECTOR_LOG": 0,
 }

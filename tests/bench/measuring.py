@@ -1,14 +1,17 @@
 """Wall time, the CPU time that it costs the pool, and memory."""
 
 import contextlib
+import re
 import threading
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 import psutil
 
 from tests.support import processes
+from tests.support.waiting import wait_for
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Timings:
 
     @contextlib.contextmanager
     def load_on(self, pool):
+        _wait_for_ports(len(pool.stand_ins))
         collector, schedds = _cpu(pool, "collector"), _cpu(pool, "schedd")
         yield
         self.collector_cpu.append(_cpu(pool, "collector") - collector)
@@ -38,6 +42,15 @@ class Timings:
     def show(self, what):
         load = f"collector {median(self.collector_cpu):.2f}, schedds {median(self.schedd_cpu):.2f}"
         show(what, f"{spread(self.seconds)}; CPU s: {load}")
+
+
+def _wait_for_ports(needed):
+    """A closed connection holds its port for 60 s, and the search for a free one then slows."""
+
+    def closing():
+        return int(re.search(r" tw (\d+)", Path("/proc/net/sockstat").read_text())[1])
+
+    wait_for(lambda: closing() < max(1000, 12_000 - needed), "closed connections to end", timeout=120)
 
 
 def _cpu(pool, kind):
