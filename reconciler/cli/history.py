@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from reconciler.model.errors import UserError
 from reconciler.model.text import counted, duration, printable
 
 if TYPE_CHECKING:
-    from reconciler.store.history import Entry
+    from reconciler.store.history import Entry, Outline
 
 _LINE = "{:19}  {:19}  {:>7}  {:8}  {:18}  {}"
 
@@ -60,7 +61,7 @@ def history(
         if as_json:
             _print_json(past.entries(start, checks), past.last_cycle)
         else:
-            _print_lines(past.entries(start, checks), past.last_cycle)
+            _print_lines(past.outlines(start, checks), past.last_cycle)
 
 
 def _print_json(entries: Iterable["Entry"], last_cycle: str | None) -> None:
@@ -71,26 +72,33 @@ def _print_json(entries: Iterable["Entry"], last_cycle: str | None) -> None:
     sys.stdout.write("\n]}\n")
 
 
-def _print_lines(entries: Iterable["Entry"], last_cycle: str | None) -> None:
+def _print_lines(outlines: Iterable["Outline"], last_cycle: str | None) -> None:
     total = still_open = 0
-    for total, (finding, resolved, outcome) in enumerate(entries, 1):
+    for total, (since, resolved, outcome, severity, ignored, check, subject) in enumerate(
+        outlines, 1
+    ):
         if total == 1:
             print(_LINE.format("OPENED", "RESOLVED", "LASTED", "SEVERITY", "CHECK", "SUBJECT"))
-        end, lasted = "still open", ""
-        if resolved:
-            moment = datetime.fromisoformat(resolved)
-            end, lasted = _local(moment), duration((moment - finding.since).total_seconds())
         still_open += not resolved
-        subject = finding.subject + (" (expired)" if outcome == "expired" else "")
-        severity = "ignored" if finding.ignored else finding.severity
-        cells = _local(finding.since), end, lasted, severity, finding.check, subject
-        print(printable(_LINE.format(*cells)))
+        subject += " (expired)" if outcome == "expired" else ""
+        cells = *_times(since, resolved), "ignored" if ignored else severity, check, subject
+        sys.stdout.write(printable(_LINE.format(*cells)) + "\n")
     counts = f"{counted(total, 'finding')}, {still_open:,} still open" if total else "No findings"
     if last_cycle:
         last = datetime.fromisoformat(last_cycle).astimezone()
         print(f"{counts}, as of the last cycle at {_local(last)} {last:%Z}.")
     else:
         print(f"{counts}: no cycle has been saved yet.")
+
+
+# The findings of one cycle share their times.
+@lru_cache(maxsize=1024)
+def _times(since: str, resolved: str | None) -> tuple[str, str, str]:
+    opened = datetime.fromisoformat(since)
+    if not resolved:
+        return _local(opened), "still open", ""
+    ended = datetime.fromisoformat(resolved)
+    return _local(opened), _local(ended), duration((ended - opened).total_seconds())
 
 
 def _local(moment: datetime) -> str:
