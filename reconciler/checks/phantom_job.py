@@ -138,10 +138,15 @@ def _suspicion(
         severity="warning" if heals_itself else "critical",
         confidence="confirmed" if confirmed else "probable",
         jobs=(job.id,),
-        slots=(job.slot,),
+        slots=(_tells_uptime(job, startd) if confirmed else job.slot,),
         startd_in_detail=False,
         explain=partial(_explain, pool, schedd, job, startd, sign),
     )
+
+
+def _tells_uptime(job: Job, startd: StartdView) -> str:
+    """One slot's copy does for all the jobs that a startd lost, where it is not the evidence."""
+    return startd.slots[0].name if startd.slots else job.slot
 
 
 def _lease_left(schedd: ScheddView, job: Job) -> int:
@@ -157,7 +162,7 @@ def _explain(
     facts["running_seconds"] = schedd.age(job.shadow_started)
     claim = f"Job {number_of(job.id)} is {job.status_name} on {job.slot}, says {schedd.name}, but"
     if sign in ("claim gone", "claim idle"):
-        summary = f"{claim} {_cause(pool, schedd, job, sign)}; "
+        summary = f"{claim} {_cause(pool, schedd, job, startd, sign)}; "
         if not job.disconnected:
             summary += "its shadow has not noticed, so this will not clear by itself."
         elif (left := _lease_left(schedd, job)) > 0:
@@ -185,10 +190,10 @@ def _explain(
     )
 
 
-def _cause(pool: Snapshot, schedd: ScheddView, job: Job, sign: Sign) -> str:
+def _cause(pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, sign: Sign) -> str:
     if sign == "claim idle":
         return "the startd holds its claim with no such job on it"
-    uptime = evidence.startd_uptime(pool, job.slot)
+    uptime = evidence.startd_uptime(pool, _tells_uptime(job, startd))
     if uptime is not None and uptime <= schedd.age(job.shadow_started):
         return f"{host_of(job.slot)}'s startd restarted {duration(uptime)} ago"
     return "the startd has no such run"

@@ -1,6 +1,7 @@
 """The commands that cure each fault, and what each destroys. All else is a shell comment."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from reconciler.model.names import bracketed, endpoint, is_numeric, number_of
 from reconciler.model.text import classad_string, command, comment, shell_word
@@ -8,6 +9,10 @@ from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
 ANYWHERE = "On a host with ADMINISTRATOR access to the pool"
 _ESCAPES = {ord(special): "\\" + special for special in "][.*+?(){}|^$\\"}
+_IF_NO_SHADOW = """\
+# If there is none and the job stays on this run, restart the schedd, which
+# reconnects to its live jobs. On Windows, find the pid beside the job id in the
+# ShadowLog, and end it with taskkill /F /PID."""
 
 
 def lines(*parts: str) -> str:
@@ -19,29 +24,38 @@ def kill_shadow(schedd: ScheddView, job_id: str, destroys: str) -> str:
     if not schedd.address:
         return check_live()
     number, job = number_of(job_id), schedd.jobs.get(job_id)
-    by_arguments = command("pgrep", "-f", _shadows_of(schedd, _literal(number)))
+    literal, words = _literal(number), _words_for_shadows(schedd.name, schedd.address)
+    by_arguments = f"pgrep -f {shell_word(_shadows_of(schedd.address, literal))}"
     # A reused shadow keeps its first job in its arguments. Only its log names the present one.
-    logged = command("grep", "-hsoP", rf"^[^(]*\({_literal(number)}\) \(\K[0-9]+")
-    logged += ' "$(condor_config_val SHADOW_LOG)"{.old,} | tail -1'
-    by_log = f'{command("pgrep", "-f", _shadows_of(schedd, "[0-9.]+"))} | grep -x "$({logged})"'
-    kill = f"kill -KILL $({by_arguments} || {by_log})"
+    in_log = shell_word(rf"^[^(]*\({literal}\) \(\K[0-9]+")
+    logged = f'grep -hsoP {in_log} "$(condor_config_val SHADOW_LOG)"{{.old,}} | tail -1'
+    kill = f'kill -KILL $({by_arguments} || {words.all_shadows} | grep -x "$({logged})")'
     if job and job.shadow_started:
         # By the time it is pasted, the job may be on a new and healthy run.
-        birthday = on_job("condor_q", schedd, job_id) + " -af ShadowBday"
+        birthday = f"{words.queue} {shell_word(number)} -af ShadowBday"
         kill = f"{birthday} | grep -qx {job.shadow_started} && {kill}"
-    return lines(
-        comment(f"On the host of schedd {schedd.name}, as root, kill this run's condor_shadow."),
-        comment(destroys),
-        kill,
-        comment("If there is none and the job stays on this run, restart the schedd, which"),
-        comment("reconnects to its live jobs. On Windows, find the pid beside the job id in the"),
-        comment("ShadowLog, and end it with taskkill /F /PID."),
+    return lines(words.where, comment(destroys), kill, _IF_NO_SHADOW)
+
+
+class _ShadowWords(NamedTuple):
+    where: str
+    queue: str
+    all_shadows: str
+
+
+@lru_cache
+def _words_for_shadows(schedd: str, address: str) -> _ShadowWords:
+    """What is the same for all the jobs of a schedd, which may lose thousands at once."""
+    return _ShadowWords(
+        comment(f"On the host of schedd {schedd}, as root, kill this run's condor_shadow."),
+        command("condor_q", "-name", schedd),
+        command("pgrep", "-f", _shadows_of(address, "[0-9.]+")),
     )
 
 
-def _shadows_of(schedd: ScheddView, job_pattern: str) -> str:
+def _shadows_of(schedd_address: str, job_pattern: str) -> str:
     """Matches a shadow's arguments. Several schedds on one host have the same job numbers."""
-    its_schedd = _address_pattern(schedd.address)
+    its_schedd = _address_pattern(schedd_address)
     return f"^[^ ]*condor_shadow( -f)? {job_pattern}( --reconnect)? --schedd={its_schedd}"
 
 

@@ -53,7 +53,7 @@ def advance(
 ) -> tuple[dict[FindingKey, OpenFinding], dict[FindingKey, Watch], list[Closed]]:
     """The open findings and watches after this cycle, and the findings that it closed."""
     findings, closed = dict(pool.memory.findings), []
-    watches = _watches(pool, suspects)
+    watches, opened = _watches(pool, suspects), today.replace(microsecond=0)
 
     for key, seen in first_look.items():
         suspicion = suspects.current.get(key)
@@ -62,7 +62,7 @@ def advance(
         if key in watches and pool.now - watches[key].since < suspicion.wait:
             continue
         if explanation := suspects.explain(key):
-            since = findings[key].finding.since if key in findings else today.replace(microsecond=0)
+            since = findings[key].finding.since if key in findings else opened
             watches.pop(key, None)
             findings[key] = OpenFinding(
                 finding=_finding(key, suspicion, explanation, since),

@@ -44,6 +44,7 @@ class JobStatus(IntEnum):
     SUSPENDED = 7
 
 
+_STATUS_NAMES = {status.value: status.name.replace("_", " ").capitalize() for status in JobStatus}
 ON_A_SLOT = frozenset({2, 6, 7})
 SLOTLESS_UNIVERSES = frozenset({7, 9, 12})
 PARALLEL_UNIVERSE = 11
@@ -190,9 +191,7 @@ class Job(Ad, frozen=True):
 
     @property
     def status_name(self) -> str:
-        if not JobStatus.IDLE <= self.status <= JobStatus.SUSPENDED:
-            return "in no known state"
-        return JobStatus(self.status).name.replace("_", " ").capitalize()
+        return _STATUS_NAMES.get(self.status, "in no known state")
 
 
 class DaemonAd(Ad, frozen=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -89,5 +90,7 @@ class Closed(Struct, frozen=True):
     how: Literal["resolved", "expired"]
 
 
+# The findings of one cycle share their times.
+@lru_cache(maxsize=64)
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

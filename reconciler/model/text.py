@@ -44,6 +44,7 @@ def comment(sentence: str) -> str:
     return f"# {printable(sentence)}"
 
 
+@lru_cache(maxsize=1 << 12)
 def duration(seconds: float) -> str:
     seconds = abs(seconds)
     if seconds < 120:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -12,14 +11,12 @@ from sqlalchemy import Connection, bindparam, func, null, select
 from reconciler.model.finding import Closed, Finding, FindingKey, timestamp
 from reconciler.model.memory import OpenFinding
 from reconciler.model.source import Source
-from reconciler.store.sqlite import insert_rows, to_json
+from reconciler.store.sqlite import for_each_row, to_json
 from reconciler.store.tables import findings as table
 
 # Keeps a cycle short when retention has just been lowered.
 _PRUNED_AT_ONCE = 20_000
 _is_open = table.c.resolved.is_(None)
-# The findings of one cycle share their times.
-_timestamp = lru_cache(maxsize=64)(timestamp)
 
 
 class _Tracking(Struct, gc=False):
@@ -122,7 +119,7 @@ class Findings:
 
         def add(finding: Finding, end: tuple[str | None, str | None], memory: str | None) -> int:
             self._last_id += 1
-            identity = self._last_id, finding.check, finding.key, _timestamp(finding.since)
+            identity = self._last_id, finding.check, finding.key, timestamp(finding.since)
             added.append((*identity, *end, *_content(finding), None, memory))
             return self._last_id
 
@@ -133,7 +130,7 @@ class Findings:
         for closing, moment in closed:
             finding = closing.finding
             # Our clock may have stepped back since it opened.
-            end = _timestamp(max(moment, finding.since)), closing.how
+            end = timestamp(max(moment, finding.since)), closing.how
             if saved := take(finding):
                 ended.append((*end, saved.id))
                 if not saved.standing or saved.standing.finding is not finding:
@@ -149,16 +146,15 @@ class Findings:
                 saved = _Saved(saved.id, saved.since, each)
             self._open[key] = saved
         # These closed so long before this commit that it was not kept how.
-        ended += [(_timestamp(max(now, s.since)), "expired", s.id) for s in before.values()]
+        ended += [(timestamp(max(now, s.since)), "expired", s.id) for s in before.values()]
 
         first_evidence = func.coalesce(table.c.first_evidence, table.c.evidence)
         self._update([*_CONTENT, "memory"], changed, first_evidence=first_evidence)
         self._update(["resolved", "outcome"], ended, memory=null())
-        insert_rows(self._connection, table, added)
+        for_each_row(self._connection, table.insert(), added)
 
     def _update(self, columns: list[str], rows: list[tuple[Any, ...]], **others: Any) -> None:
         """Each row has the columns, in the table's order, and then the id."""
-        if rows:
-            values: dict[str, Any] = {column: bindparam(column) for column in columns} | others
-            update = table.update().values(values).where(table.c.id == bindparam("row"))
-            self._connection.exec_driver_sql(str(update.compile(self._connection)), rows)
+        values: dict[str, Any] = {column: bindparam(column) for column in columns} | others
+        update = table.update().values(values).where(table.c.id == bindparam("row"))
+        for_each_row(self._connection, update, rows)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam
 
-from reconciler.store.sqlite import insert_rows
+from reconciler.store.sqlite import for_each_row
 
 Row = tuple[Any, ...]
 
@@ -63,7 +63,6 @@ class Mirror:
                     added.append((self._last_id, *owner, *row))
             self._parts[owner] = _Stored(array("q", list(new)), ids)
             gone += unseen.values()
-        if gone:
-            delete = self._table.delete().where(self._table.c.id == bindparam("gone"))
-            self._connection.execute(delete, [{"gone": row_id} for row_id in gone])
-        insert_rows(self._connection, self._table, added)
+        delete = self._table.delete().where(self._table.c.id == bindparam("gone"))
+        for_each_row(self._connection, delete, [(row_id,) for row_id in sorted(gone)])
+        for_each_row(self._connection, self._table.insert(), added)

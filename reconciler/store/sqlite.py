@@ -1,12 +1,11 @@
 """Connections, and what goes into them."""
 
 import sqlite3
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Connection, NullPool, Table, create_engine, event
+from sqlalchemy import ClauseElement, Connection, NullPool, create_engine, event
 
 # How long to wait for another program's lock. A cycle is published no later than this.
 _PATIENCE = 2
@@ -33,10 +32,12 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Rows in the order of the columns. Tuples go in twice as fast as dictionaries."""
+def for_each_row(
+    connection: Connection, statement: ClauseElement, rows: list[tuple[Any, ...]]
+) -> None:
+    """Rows in the order of its parameters. Tuples go in twice as fast as dictionaries."""
     if rows:
-        connection.exec_driver_sql(str(table.insert().compile(connection)), list(rows))
+        connection.exec_driver_sql(str(statement.compile(connection)), rows)
 
 
 def to_json(value: object) -> str:
