@@ -1,8 +1,9 @@
 """Turns ClassAds into the model's values, keeping only the attributes that those declare."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+import re
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -13,11 +14,12 @@ from reconciler.model.ads import Ad
 
 A = TypeVar("A", bound=Ad)
 
-_ADS_IN_A_PART = 1000
 MAX_TEXT = 2000
 # A parallel job lists every one of its slots in a single attribute.
 _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
 _MAX_LONG_TEXT = 1 << 22
+# Every slot has some, such as a vacate time of 10 * 60.
+_ARITHMETIC = re.compile(r"[0-9]{1,9}(?: [*+] [0-9]{1,9}){1,9}")
 
 
 def decode(ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
@@ -38,12 +40,6 @@ def decode(ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
     return values, skipped
 
 
-def decode_in_parts(ads: Sequence[ClassAd], into: type[A]) -> Iterator[tuple[list[A], int]]:
-    """As `decode`. Even no ads make one part."""
-    for first in range(0, len(ads) or 1, _ADS_IN_A_PART):
-        yield decode(ads[first : first + _ADS_IN_A_PART], into)
-
-
 def value_of(ad: ClassAd, attribute: str) -> Any:
     """An attribute's value if it is a string, number or boolean; otherwise None.
 
@@ -51,13 +47,21 @@ def value_of(ad: ClassAd, attribute: str) -> Any:
     """
     try:
         if isinstance(value := ad[attribute], ExprTree):
-            value = evaluate(ExprTree(attribute), harmless_part(ad, [attribute]))
+            if _ARITHMETIC.fullmatch(text := repr(value)):
+                value = _constant(text)
+            else:
+                value = evaluate(ExprTree(attribute), harmless_part(ad, [attribute]))
     except KeyError:
         return None
     except UnicodeDecodeError as error:
         return error.object.decode(errors="backslashreplace")
     # Undefined and Error are subclasses of int, and would pass for 2 and 1.
     return value if type(value) in (str, int, float, bool) else None
+
+
+@lru_cache
+def _constant(arithmetic: str) -> Any:
+    return evaluate(ExprTree(arithmetic), ClassAd())
 
 
 def _evaluated(ad: ClassAd, into: type[Ad]) -> dict[str, Any]:

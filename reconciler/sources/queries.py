@@ -14,10 +14,10 @@ from reconciler.model.names import address_in, host_and_port, host_of, parent_of
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView
 from reconciler.sources import projections
-from reconciler.sources.decoding import decode, decode_in_parts, value_of
+from reconciler.sources.decoding import decode, value_of
 from reconciler.sources.projections import one_of
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
-from reconciler.sources.workers import InParts
+from reconciler.sources.workers import InParts, in_parts
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ class SlotsQuery(InParts):
         in_scope = self._meeting(wire, self.machine_scope)
         may_be_asked = self._meeting(wire, self.direct_scope)
         asked = {name.lower() for name in self.names or ()}
-        for slots, skipped in decode_in_parts(_by_machine(ads), Slot):
+        for part in in_parts(_by_machine(ads)):
+            slots, skipped = decode(part, Slot)
             if self.names is not None:
                 slots = [slot for slot in slots if slot.name.lower() in asked]
             by_startd = _by_startd(slots)
@@ -168,7 +169,8 @@ class JobsQuery(InParts):
         ads += wire.ask(self.target, "job", projections.JOB_IN_DETAIL, wanted)
         clock = max((job.server_time for job in decode(ads[-1:], Job)[0]), default=0)
         taken = wire.moment(self.target)
-        for jobs, skipped in decode_in_parts(ads, Job):
+        for part in in_parts(ads):
+            jobs, skipped = decode(part, Job)
             genuine = [job for job in jobs if not (job.cluster and job.is_impostor)]
             yield _SomeJobs(genuine, skipped, clock, taken)
 

@@ -31,6 +31,7 @@ from reconciler.sources.wire import Target, Unreadable, Wire
 T = TypeVar("T")
 
 _POLL = 0.02
+_PART = 1000
 NO_LIBRARY = (
     "The HTCondor library could not load this machine's HTCondor configuration. "
     "Correct the file that it names above, or point CONDOR_CONFIG at a good one."
@@ -60,6 +61,11 @@ class InParts(ABC):
     @abstractmethod
     def join(self, parts: list[Any]) -> Any:
         """Runs in the parent, and gives the Result's value."""
+
+
+def in_parts(ads: list[T]) -> Iterator[list[T]]:
+    """Even no ads make one part."""
+    return (ads[first : first + _PART] for first in range(0, len(ads) or 1, _PART))
 
 
 class Result(NamedTuple):

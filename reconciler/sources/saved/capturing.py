@@ -1,9 +1,10 @@
 """Reads every daemon of a plan twice, and writes a capture."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any, ClassVar
 
@@ -21,7 +22,7 @@ from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
 from reconciler.sources.saved.rehearsal import Plan
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
-from reconciler.sources.workers import Workers
+from reconciler.sources.workers import InParts, Workers, in_parts
 
 # The ads that each kind of daemon gives. The last of them tell its clock, in this attribute.
 _ADS: dict[Kind, tuple[tuple[AdKind, ...], str]] = {
@@ -35,31 +36,34 @@ _PATIENCE = 5
 
 
 @dataclass(frozen=True)
-class SaveQuery:
-    """All that a capture keeps of one daemon: its entry, and its ads as lines of JSON."""
+class SaveQuery(InParts):
+    """All that a capture keeps of one daemon: its entry, and then its ads as lines of JSON."""
 
-    returns: ClassVar[Any] = tuple[Daemon, bytes]
+    returns: ClassVar[Any] = Daemon | bytes
     target: Target
     deadline: float
     attributes: dict[AdKind, list[str]]
     settings: Sequence[str]
     began: float
 
-    def run(self, wire: Wire) -> tuple[Daemon, bytes]:
+    def run(self, wire: Wire) -> Iterator[Daemon | bytes]:
         kinds, clock_attribute = _ADS[self.target.source.kind]
         replies = {kind: wire.ask(self.target, kind, self.attributes[kind]) for kind in kinds}
         moment = round(time.monotonic() - self.began, 3)
         clocks = [value_of(ad, clock_attribute) for ad in replies[kinds[-1]]] if kinds else []
-        daemon = structs.replace(
+        yield structs.replace(
             _entry(self.target),
             clock=max([0, *(clock for clock in clocks if type(clock) is int and clock < 2**62)]),
             moment=moment,
             configuration=self._configuration(wire),
             ads={kind: len(ads) for kind, ads in replies.items()},
         )
-        return daemon, b"".join(
-            _line(ad, self.attributes[kind]) for kind, ads in replies.items() for ad in ads
-        )
+        for kind, ads in replies.items():
+            for part in in_parts(ads):
+                yield b"".join([_line(ad, self.attributes[kind]) for ad in part])
+
+    def join(self, parts: list[Any]) -> tuple[Daemon, list[bytes]]:
+        return parts[0], parts[1:]
 
     def _configuration(self, wire: Wire) -> dict[str, str | None]:
         try:
@@ -125,7 +129,7 @@ def _save_look(
                     daemons.append(failed)
                 else:
                     daemons.append(result.value[0])
-                    file.write(result.value[1])
+                    file.writelines(result.value[1])
     return daemons
 
 
@@ -133,13 +137,18 @@ def _entry(target: Target) -> Daemon:
     return Daemon(kind=target.source.kind, name=target.source.name, address=target.address)
 
 
+@lru_cache
+def _kept(names: tuple[str, ...]) -> list[str]:
+    return sorted(name for name in names if not is_secret(name))
+
+
 def _line(ad: ClassAd, asked: list[str]) -> bytes:
     """The library writes an expression in ASCII, whatever bytes its strings hold."""
     try:
-        names = sorted(ad)
+        names = tuple(ad)
     except UnicodeDecodeError:
-        names = [name for name in asked if defines(ad, name)]
-    texts = {name: repr(ad.lookup(name)) for name in names if not is_secret(name)}
+        names = tuple(name for name in asked if defines(ad, name))
+    texts = {name: repr(ad.lookup(name)) for name in _kept(names)}
     line = msgspec.json.encode(texts)
     # Any user can make a job's ad huge, which must not keep the capture from being opened.
     if len(line) >= MAX_AD:
