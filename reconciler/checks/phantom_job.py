@@ -9,7 +9,7 @@ from reconciler.checks.check import Check
 from reconciler.checks.copies import ORDERING_MARGIN
 from reconciler.model.ads import Job, Slot
 from reconciler.model.finding import Explanation, Suspicion
-from reconciler.model.names import address_in, endpoint, host_of, number_of, startd_of
+from reconciler.model.names import address_in, endpoint, host_of, issuer_of, number_of, startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import State
 from reconciler.model.text import duration
@@ -138,15 +138,19 @@ def _suspicion(
         severity="warning" if heals_itself else "critical",
         confidence="confirmed" if confirmed else "probable",
         jobs=(job.id,),
-        slots=(_tells_uptime(job, startd) if confirmed else job.slot,),
+        slots=(job.slot,),
+        copies=_copies_to_read(pool, job, startd) if confirmed else None,
         startd_in_detail=False,
         explain=partial(_explain, pool, schedd, job, startd, sign),
     )
 
 
-def _tells_uptime(job: Job, startd: StartdView) -> str:
-    """One slot's copy does for all the jobs that a startd lost, where it is not the evidence."""
-    return startd.slots[0].name if startd.slots else job.slot
+def _copies_to_read(pool: Snapshot, job: Job, startd: StartdView) -> tuple[str, ...]:
+    """Where the startd has spoken, a copy only tells when it restarted, and any slot's will do."""
+    held = next(iter(pool.claims_of(startd)), "")
+    if held and issuer_of(held) == issuer_of(job.claim):
+        return ()
+    return (startd.slots[0].name if startd.slots else job.slot,)
 
 
 def _lease_left(schedd: ScheddView, job: Job) -> int:
@@ -193,7 +197,8 @@ def _explain(
 def _cause(pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, sign: Sign) -> str:
     if sign == "claim idle":
         return "the startd holds its claim with no such job on it"
-    uptime = evidence.startd_uptime(pool, _tells_uptime(job, startd))
+    telling = _copies_to_read(pool, job, startd)
+    uptime = evidence.startd_uptime(pool, telling[0]) if telling else None
     if uptime is not None and uptime <= schedd.age(job.shadow_started):
         return f"{host_of(job.slot)}'s startd restarted {duration(uptime)} ago"
     return "the startd has no such run"

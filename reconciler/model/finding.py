@@ -42,9 +42,11 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     explain: Callable[[], Explanation]
     severity: Severity = "warning"
     confidence: Confidence = "confirmed"
-    # The job ids and slot names to read in detail at the second look.
+    # The job ids and slot names that it is about. The second look reads them in detail.
     jobs: tuple[str, ...] = ()
     slots: tuple[str, ...] = ()
+    # The slots to read from the collectors, where those are not the same.
+    copies: tuple[str, ...] | None = None
     # Whether its startd must be read in detail too. A startd can only be read whole.
     startd_in_detail: bool = True
     # Seconds to watch it, where no ad gives an age.

@@ -42,6 +42,11 @@ def number_of(job_id: str) -> str:
     return job_id.split("#")[1] if "#" in job_id else job_id
 
 
+def issuer_of(claim: str) -> list[str]:
+    """A claim id begins with the address and the start time of the startd that made it."""
+    return claim.split("#")[:2]
+
+
 def address_in(text: str) -> str:
     """The daemon address that a text, such as a claim id, begins with; otherwise ""."""
     found = _ADDRESS.match(text)

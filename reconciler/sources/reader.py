@@ -26,7 +26,8 @@ from reconciler.sources.queries import (
 )
 from reconciler.sources.saved import holdings
 from reconciler.sources.wire import Target
-from reconciler.sources.workers import NO_LIBRARY, Query, Result, Workers
+from reconciler.sources.worker import NO_LIBRARY, Query, Result
+from reconciler.sources.workers import Workers
 
 V = TypeVar("V", bound=View)
 
@@ -163,7 +164,7 @@ class Reader:
     def second_look(self, pool: Snapshot, suspects: Sequence[Suspicion], wants: Wants) -> Snapshot:
         """Reads again, in detail, just what the suspicions are about."""
         needs = frozenset[Source]().union(*{suspect.needs for suspect in suspects})
-        names = {name for suspect in suspects for name in suspect.slots}
+        names = {name for s in suspects for name in (s.slots if s.copies is None else s.copies)}
         names |= {parent_of(name) for name in names}
         ids = {source.name: frozenset[str]() for source in needs if source.kind == "schedd"}
         ids |= _by_schedd(pool, (job_id for suspect in suspects for job_id in suspect.jobs))
@@ -192,7 +193,7 @@ class Reader:
             if view.answered and (names or view.name in whole)
         ]
         job_queries = [
-            JobsQuery(target, limit.schedd, wants.unusual_jobs)
+            self._all_jobs(target, wants)
             if not pool.schedds[name].ok
             else JobsQuery(target, limit.schedd, ids=ids[name])
             for target in self._schedds(pool, wants)

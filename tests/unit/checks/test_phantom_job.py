@@ -44,6 +44,24 @@ def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, wor
     assert words in found.explain().summary
 
 
+@pytest.mark.parametrize(
+    ("other_claim", "to_read", "cause"),
+    [
+        (f"{ADDRESS}#1#2#...", (), "has no such run"),
+        (f"{ADDRESS}#9#1#...", ("slot0@ep1",), "restarted 10 min ago"),
+        ("", ("slot0@ep1",), "restarted 10 min ago"),
+    ],
+)
+def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim, to_read, cause):
+    own = slot("slot0@ep1", claim=other_claim), slot()
+    copy = slot("slot0@ep1", startd_started=ago(600))
+
+    [found] = suspicions(phantom_job, schedd(job()), collector(copy), startd(*own))
+
+    assert found.copies == to_read
+    assert cause in found.explain().summary
+
+
 @pytest.mark.parametrize("skew", [0, -900, 900])
 @pytest.mark.parametrize(("idle_for", "expected"), [(299, []), (300, ["confirmed"])])
 def test_a_claim_that_is_still_held_gets_the_grace(idle_for, expected, skew):
