@@ -17,7 +17,7 @@ from reconciler.sources import projections
 from reconciler.sources.decoding import decode, value_of
 from reconciler.sources.projections import one_of
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
-from reconciler.sources.workers import InParts, in_parts
+from reconciler.sources.worker import InParts, in_parts
 
 
 @dataclass(frozen=True)

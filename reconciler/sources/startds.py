@@ -12,7 +12,7 @@ from reconciler.model.names import address_in, behind_broker, endpoint, startd_o
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import StartdView
-from reconciler.sources.workers import Result
+from reconciler.sources.worker import Result
 
 # `run` asks this many startds in every cycle, and all others once in this many seconds.
 ALWAYS_ASKED = 200

@@ -50,7 +50,9 @@ def _wait_for_ports(needed):
     def closing():
         return int(re.search(r" tw (\d+)", Path("/proc/net/sockstat").read_text())[1])
 
-    wait_for(lambda: closing() < max(1000, 12_000 - needed), "closed connections to end", timeout=120)
+    wait_for(
+        lambda: closing() < max(1000, 12_000 - needed), "closed connections to end", timeout=120
+    )
 
 
 def _cpu(pool, kind):

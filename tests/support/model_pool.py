@@ -13,7 +13,7 @@ from classad2 import ClassAd, ExprTree
 from reconciler.model.source import Failure
 from reconciler.sources.reader import Reader
 from reconciler.sources.wire import Unreadable
-from reconciler.sources.workers import InParts, Result
+from reconciler.sources.worker import InParts, Result
 from tests.support.jobs import HELD, IDLE, REMOVED, RUNNING
 
 COLLECTOR = "cm.test:9618"

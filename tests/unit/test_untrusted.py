@@ -21,6 +21,7 @@ def test_ordinary_expressions_are_evaluated():
     decoded = job("JobStatus = 4; LeaveJobInQueue = MY.jobstatus == 4; DeferralTime = max({1, 7})")
 
     assert (decoded.leave_in_queue, decoded.deferred_until) == (True, 7)
+    assert job("JobLeaseDuration = 2 + 10 * 60").lease == 602
 
 
 @pytest.mark.parametrize(

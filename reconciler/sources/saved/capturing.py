@@ -22,7 +22,8 @@ from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
 from reconciler.sources.saved.rehearsal import Plan
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
-from reconciler.sources.workers import InParts, Workers, in_parts
+from reconciler.sources.worker import InParts, in_parts
+from reconciler.sources.workers import Workers
 
 # The ads that each kind of daemon gives. The last of them tell its clock, in this attribute.
 _ADS: dict[Kind, tuple[tuple[AdKind, ...], str]] = {

@@ -49,6 +49,20 @@ def test_files_that_disagree_are_probable_and_destroy_nothing(check):
     assert result.exit_code == 1
 
 
+def test_a_machine_or_queue_that_fills_several_parts_of_an_answer_is_judged_whole(check, tmp_path):
+    jobs = [job(n, f"slot{n}@ep{n % 3}") for n in range(1, 4501)]
+    slots = [slot(each["RemoteHost"], each) for each in jobs]
+    slots[-2] = slot("slot4499@ep2", age=60)
+    (scope := tmp_path / "scope.toml").write_text(
+        """scope.machines = 'Name == "slot1@ep1" || Name == "slot4499@ep2"'"""
+    )
+
+    result = check("--config", scope, jobs=jobs, slots=slots)
+
+    assert result.seen == {"schedds": 1, "startds": 2, "slots": 3000, "running_jobs": 4500}
+    assert [each["subject"] for each in result.findings] == [jobs[-2]["GlobalJobId"]]
+
+
 def test_what_a_file_leaves_out_proves_nothing(check):
     mine, theirs, elsewhere = job(1), job(2, "slot2@ep1"), job(3, "slot1@ep3")
     ep1, ep2 = [slot(job=mine), slot("slot2@ep1", theirs)], [slot("slot1@ep2")]
