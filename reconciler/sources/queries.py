@@ -252,7 +252,7 @@ def _outside(scope: set[str] | None, startds: Iterable[str]) -> frozenset[str]:
 
 
 def _by_machine(ads: list[ClassAd]) -> list[ClassAd]:
-    """The checks walk a machine's slots in half the time if they lie together in memory."""
+    """The checks walk a machine's slots much faster if they lie together in memory."""
     by_machine = defaultdict(list)
     for ad in ads:
         by_machine[host_of(str(value_of(ad, "Name")))].append(ad)
