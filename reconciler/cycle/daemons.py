@@ -5,8 +5,9 @@ from typing import Any
 from msgspec import structs
 
 from reconciler.model.memory import KnownDaemon
+from reconciler.model.names import endpoint, host_and_port
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Source, State
+from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, StartdView, View
 
 
@@ -18,11 +19,46 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
     for view in pool.views():
         present = view.answered or _is_listed(view, pool)
         daemon = _updated(view, pool, present or blind)
+        if isinstance(view, StartdView) and (daemon.namesakes or len(view.processes) > 1):
+            daemon = _with_namesakes(daemon, view, pool, forget_after)
         patience = 0 if pool.elastic and view.source.kind == "startd" else forget_after
         # A schedd that the settings expect is asked, and so suspected, however long it is away.
         if pool.now - daemon.last_seen <= patience or not view.address:
             known[view.source] = daemon
     return known
+
+
+def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
+    """Where another startd of this name once answered, and may still be alive."""
+    old, view = pool.memory.daemons.get(source), pool.view(source)
+    if not (old and old.namesakes and isinstance(view, StartdView)):
+        return []
+    accounted_for = {endpoint(address) for address in (view.address, *view.processes)}
+    accounted_for |= {place for place, failure in view.tried.items() if failure is None}
+    return [
+        address
+        for address in (old.address, *old.namesakes)
+        if endpoint(address) not in accounted_for and not _is_gone(address, view, pool)
+    ]
+
+
+def _is_gone(address: str, view: StartdView, pool: Snapshot) -> bool:
+    failure = view.tried.get(endpoint(address))
+    if failure is Failure.DENIED_OR_GONE:
+        # A startd that restarts behind shared port, under any name, keeps only its host and port.
+        answering = (each for startd in pool.startds.values() for each in startd.processes)
+        return host_and_port(address) in map(host_and_port, answering)
+    return failure in (Failure.REFUSED, Failure.REPLACED)
+
+
+def _with_namesakes(
+    daemon: KnownDaemon, view: StartdView, pool: Snapshot, forget_after: float
+) -> KnownDaemon:
+    answered, seen = view.processes[1:], daemon.namesakes_seen
+    if answered or seen is None:
+        seen = pool.now
+    unread = unread_namesakes(view.source, pool) if pool.now - seen <= forget_after else []
+    return structs.replace(daemon, namesakes=(*answered, *unread), namesakes_seen=seen)
 
 
 def _is_listed(view: View, pool: Snapshot) -> bool:
@@ -58,8 +94,6 @@ def _of_startd(view: StartdView, pool: Snapshot) -> dict[str, Any]:
         changes["advertised"] = True
     if not listings or view.ok or view.state is State.FAILED:
         changes["heard"] = listings[0].newest.heard if listings else 0
-    if view.ok:
-        changes["namesakes"] = tuple(view.processes[1:])
     if view.unadvertised is not None:
         changes["unadvertised_slots"] = view.unadvertised
     return changes

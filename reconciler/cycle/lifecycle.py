@@ -8,6 +8,7 @@ import msgspec
 from msgspec import structs
 
 from reconciler.config import Settings
+from reconciler.cycle.daemons import unread_namesakes
 from reconciler.cycle.suspecting import Suspects
 from reconciler.model.finding import Closed, Explanation, Finding, FindingKey, Suspicion
 from reconciler.model.memory import KnownDaemon, OpenFinding, Watch
@@ -109,7 +110,11 @@ def _closing(
         return "expired"
     if _is_settled(standing, pool, suspects):
         return "resolved"
-    return "expired" if any(source not in known for source in standing.needs) else None
+    forgotten = (
+        source not in known or (unread_namesakes(source, pool) and not known[source].namesakes)
+        for source in standing.needs
+    )
+    return "expired" if any(forgotten) else None
 
 
 def _is_settled(standing: OpenFinding, pool: Snapshot, suspects: Suspects) -> bool:
@@ -129,6 +134,7 @@ def _is_settled(standing: OpenFinding, pool: Snapshot, suspects: Suspects) -> bo
         return True
     return (
         pool.state(standing.listed_by) is State.OK
+        and not unread_namesakes(standing.listed_by, pool)
         and pool.listing(standing.listed_by, finding.subject) != standing.listing
     )
 
@@ -141,7 +147,9 @@ def _was_read(source: Source, standing: OpenFinding, pool: Snapshot) -> bool:
         return view.answered
     # A probable finding never had the startd's word, so it does not wait for it.
     probable = standing.finding.confidence == "probable"
-    return view.ok or (probable and source.kind == "startd" and view.cannot_be_asked)
+    if view.ok:
+        return probable or not unread_namesakes(source, pool)
+    return probable and source.kind == "startd" and view.cannot_be_asked
 
 
 def _finding(key: FindingKey, of: Suspicion, why: Explanation, since: datetime) -> Finding:

@@ -1,4 +1,4 @@
-from tests.support.product import subjects
+from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
 
 SLOT = "slot1@ep1.pool.test"
@@ -55,3 +55,18 @@ def test_run_keeps_the_finding_open_while_the_collector_shows_only_one_of_them(m
     pool.stop("twin")
     let_report(pool, "ep1")
     wait_for(lambda: not subjects(run, "duplicate_name"))
+
+
+def test_a_twin_that_times_out_resolves_nothing(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    run = pool.run_daemon("deadlines.startd = 1")
+    pool.add_startd("twin", slots=1, same_name_as="ep1")
+    [opened] = run.wait_for(lambda: findings_of(run, "duplicate_name"))
+
+    pool.freeze("twin")
+    let_report(pool, "ep1")
+    run.wait_cycles(3)
+    assert [f["since"] for f in findings_of(run, "duplicate_name")] == [opened["since"]]
+
+    pool.crash("twin")
+    run.wait_for(lambda: not subjects(run, "duplicate_name"))
