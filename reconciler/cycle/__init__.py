@@ -47,5 +47,6 @@ def cycle(reader: Reader, memory: Memory) -> Outcome:
     known = daemons.remember(pool, settings.forget_after)
     findings, watches, closed = lifecycle.advance(pool, suspects, first, known, settings, today)
     memory = Memory(clock=reader.now(), findings=findings, watches=watches, daemons=known)
-    report = reporting.report(pool, suspects, memory, closed, waited, today)
+    scoped = bool(settings.scope.machines)
+    report = reporting.report(pool, suspects, memory, closed, waited, today, scoped)
     return Outcome(report, memory, pool)

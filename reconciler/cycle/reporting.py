@@ -23,6 +23,7 @@ def report(
     closed: list[Closed],
     waited: float,
     today: datetime,
+    scoped: bool,
 ) -> Report:
     order = {name: index for index, name in enumerate(suspects.checks)}
     findings = sorted(
@@ -70,7 +71,15 @@ def report(
         startd_query_seconds=tuple(s.seconds for s in pool.startds.values() if s.seconds),
         skipped_ads=sum(view.skipped_ads for view in pool.views()),
         from_files=pool.from_files,
+        empty_scope=scoped and not (listed or states[State.OK]) and _should_have_slots(pool),
     )
+
+
+def _should_have_slots(pool: Snapshot) -> bool:
+    """An elastic pool may have no machine at all, and saved output may hold only jobs."""
+    if pool.elastic or pool.from_files:
+        return any(source.kind == "startd" for source in pool.out_of_scope())
+    return any(collector.answered for collector in pool.collectors.values())
 
 
 def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:

@@ -83,6 +83,8 @@ class Report(Struct, frozen=True, kw_only=True):
     skipped_ads: int = 0
     # Whether it was made from saved output, which may hold any part of a pool.
     from_files: bool = False
+    # Whether `scope.machines` left no machine to check.
+    empty_scope: bool = False
 
     @property
     def collector_answered(self) -> bool:
@@ -101,6 +103,8 @@ class Report(Struct, frozen=True, kw_only=True):
             spots.append("no collector answered")
         elif not schedds:
             spots.append("no collector lists a schedd")
+        if self.empty_scope:
+            spots.append("no slot meets scope.machines")
         return spots
 
     @property

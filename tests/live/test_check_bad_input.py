@@ -87,14 +87,27 @@ def test_the_collector_is_another_daemon_or_frozen_or_denies_us(make_pool):
     schedd = pool.daemon("ap1").address.strip("<>").partition("?")[0]
     assert_refused(pool.cli(*CHECK, "--pool", schedd), schedd, "Check the address")
 
-    assert "No slot meets scope.machines" in pool.check("scope.machines = 'ep1'").stderr
-
     pool.freeze("cm1")
     assert_refused(pool.cli(*CHECK, config="deadlines.collector = 2"), "timed out", "hung")
 
     pool.thaw("cm1")
     pool.deny_read("cm1")
     assert_refused(pool.cli(*CHECK), pool.address(), "denied", "ALLOW_READ")
+
+
+def test_a_scope_that_no_slot_meets_is_not_clean(make_pool):
+    pool, mistaken = make_pool(startds=0), "scope.machines = 'ep1'\n"
+    assert pool.check(mistaken).exit_code == 3
+    assert pool.check(mistaken + "elastic = true").exit_code == 0
+
+    pool.add_startd("ep1", 1)
+    assert pool.check("scope.machines = 'Cpus > 0'").exit_code == 0
+    assert pool.check(mistaken + "elastic = true").exit_code == 3
+    result = pool.cli(*CHECK, config=mistaken)
+    assert result.exit_code == 3
+    assert "Could not tell; no slot meets scope.machines" in result.stdout
+    assert "It is a ClassAd constraint" in result.stderr
+    assert pool.run_daemon(mistaken).metric("verdict") == 3
 
 
 def test_a_frozen_startd_costs_its_own_answer_alone(make_pool):
