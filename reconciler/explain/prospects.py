@@ -22,6 +22,11 @@ def of_idle_job(pool: Snapshot, job: str, breakdown: Breakdown | None) -> str:
         )
     if judgement.impasse:
         return f"{_impossible(pool, judgement)}: {unmatchable_job.why(judgement.impasse)}."
+    if judgement.parallel and not breakdown.clauses[-1].together:
+        return (
+            f"{_impossible(pool, judgement)}: it is a parallel job, and no slot that would "
+            "otherwise match is dedicated to its schedd."
+        )
     if deferral and deferral.opens_in > 0:
         return f"Deferred: it cannot be matched for another {duration(deferral.opens_in)}."
     if judgement.hiding:
@@ -54,5 +59,10 @@ def _waiting(judgement: Judgement, breakdown: Breakdown) -> str:
     if doubtful and not breakdown.free:
         row = doubtful[0]
         return f"It may match {able}, but {free}, and `{row.clause}` {row.uncertain}."
+    if judgement.parallel:
+        return (
+            f"It is a parallel job, and starts only once every node has a slot: {able} "
+            f"dedicated to its schedd could run a node, and {free}."
+        )
     policy = f" It may be held back: {judgement.policy}." if judgement.policy else ""
     return f"It matches, waiting its turn: {able} could run it, and {free}.{policy}"

@@ -5,6 +5,8 @@ from itertools import islice
 from reconciler.matchmaking.certainty import changes
 from reconciler.matchmaking.expressions import readable
 from reconciler.matchmaking.judge import Judge
+from reconciler.matchmaking.kinds import as_classad
+from reconciler.matchmaking.policy import added_by_schedd
 from reconciler.matchmaking.slots import resources
 from reconciler.matchmaking.trial import Test, Trial
 from reconciler.model.idle import Breakdown, ClauseCount, JobKind, Side
@@ -15,7 +17,8 @@ _SAMPLE = 1000
 
 def break_down(judge: Judge, kind: JobKind) -> Breakdown:
     own_table = judge.schedd_table(kind)
-    trial = judge.trial(kind, own_table or judge.emptied)
+    added = () if own_table else added_by_schedd(kind, as_classad(kind.attributes, kind.clock))
+    trial = judge.trial(kind, own_table or judge.emptied, added)
     count, rows, left = trial.table.count, [], list(trial.everywhere)
     for test in trial.tests:
         left = list(trial.meeting([test], left))
@@ -32,7 +35,7 @@ def break_down(judge: Judge, kind: JobKind) -> Breakdown:
     suitable = {
         name for slot in left if slot in accepting for name in trial.table.slots[slot].slots
     }
-    now = judge.trial(kind, judge.free)
+    now = judge.trial(kind, judge.free, added)
     free = now.table.count(now.matches())
     short_of = [] if free else _short_of(now, suitable)
     return Breakdown(slots=slots, clauses=rows, free=free, short_of=short_of)

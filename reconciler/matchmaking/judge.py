@@ -50,6 +50,7 @@ class Judge:
         judgement = Judgement(
             kind=structs.replace(kind, attributes={}),
             on_schedd=on_schedd,
+            parallel=policy.is_parallel(job),
             deferral=policy.deferral(job, clauses_of("requirements", kind.attributes), kind.clock),
             flocks="FlockTo" in job or schedd.get("totalflockedjobs", "0") != "0",
         )
@@ -68,8 +69,8 @@ class Judge:
             policy=policy.holding_back(kind, job, as_classad(schedd, self._now), running),
         )
 
-    def trial(self, kind: JobKind, table: Table) -> Trial:
-        clauses = clauses_of("requirements", kind.attributes)
+    def trial(self, kind: JobKind, table: Table, added: tuple[str, ...] = ()) -> Trial:
+        clauses = clauses_of("requirements", kind.attributes) + added
         return Trial(kind.attributes, kind.clock, clauses, table)
 
     def schedd_table(self, kind: JobKind) -> Table | None:

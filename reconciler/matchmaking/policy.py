@@ -9,11 +9,12 @@ from reconciler.matchmaking.kinds import whole_number
 from reconciler.matchmaking.trial import is_true
 from reconciler.model.ads import PARALLEL_UNIVERSE
 from reconciler.model.idle import Deferral, JobKind
+from reconciler.model.text import classad_string
 
 _CRON = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
 JOB_ATTRIBUTES = (
     *("JobUniverse", "FlockTo", "ConcurrencyLimits", "ConcurrencyLimitsExpr", "AccountingGroup"),
-    *("JobCoolDownExpiration", "CurrentHosts", "IsNoopJob", *_CRON),
+    *("JobCoolDownExpiration", "CurrentHosts", "IsNoopJob", "WantParallelScheduling", *_CRON),
     *("DeferralTime", "DeferralWindow", "DeferralPrepTime", "ScheddInterval"),
 )
 # The expression by which a schedd admits the jobs that it runs itself, by their universe.
@@ -31,6 +32,17 @@ def value(ad: ClassAd, attribute: str) -> Any:
 
 def number(ad: ClassAd, attribute: str) -> int:
     return whole_number(value(ad, attribute))
+
+
+def is_parallel(job: ClassAd) -> bool:
+    wanted = is_true(value(job, "WantParallelScheduling"))
+    return wanted or number(job, "JobUniverse") == PARALLEL_UNIVERSE
+
+
+def added_by_schedd(kind: JobKind, job: ClassAd) -> tuple[str, ...]:
+    """Clauses that its schedd asks of a slot, and that its Requirements does not show."""
+    name = classad_string(f"DedicatedScheduler@{kind.schedd}")
+    return (f"TARGET.DedicatedScheduler == {name}",) if is_parallel(job) else ()
 
 
 def is_deferral_clause(clause: str) -> bool:
@@ -61,7 +73,7 @@ def holding_back(kind: JobKind, job: ClassAd, schedd: ClassAd, running: int) -> 
         "it has concurrency limits": "ConcurrencyLimits" in job or "ConcurrencyLimitsExpr" in job,
         "its accounting group may be at its quota": "AccountingGroup" in job,
         "it is cooling down": number(job, "JobCoolDownExpiration") >= kind.clock,
-        "it needs several slots at once": number(job, "JobUniverse") == PARALLEL_UNIVERSE,
+        "it needs several slots at once": is_parallel(job),
         "it already has a match": number(job, "CurrentHosts") > 0,
         "it is a no-op job": is_true(value(job, "IsNoopJob")),
     }

@@ -22,7 +22,7 @@ ATTRIBUTES = (
     *_OWN,
     *_AMOUNTS,
     *("Requirements", "NegotiatorRequirements", "Start", "State", "Offline", "Draining"),
-    *("PartitionableSlot", "MachineResources", "Cpus", "GPUs"),
+    *("PartitionableSlot", "MachineResources", "Cpus", "GPUs", "DedicatedScheduler"),
     *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotGPUs"),
 )
 # An empty pool has no dynamic slots.

@@ -96,6 +96,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
     kind: JobKind
     # A local or scheduler universe job, which takes no slot.
     on_schedd: bool = False
+    # It takes only slots that are dedicated to its schedd, which `impasse` does not consider.
+    parallel: bool = False
     impasse: Impasse | None = None
     free_slot: FreeSlot | None = None
     # A policy that may be keeping it idle on purpose.

@@ -107,3 +107,25 @@ def test_takes_ids_as_people_type_them(make_pool):
     refusal = pool.cli("explain", first).stderr
     assert "may not list every schedd and slot yet" in refusal
     assert "No collector lists a schedd" in refusal
+
+
+def test_a_parallel_job_needs_slots_that_are_dedicated_to_its_schedd(make_pool):
+    pool = make_pool(startds=1, slots=2, schedds=2)
+    pool.add_startd("theirs", 1, dedicated_to="ap2")
+    parallel = pool.submit_job(universe="parallel", machine_count=1)
+    by_wish = pool.submit_job(WantParallelScheduling=True, machine_count=1)
+    too_wide = pool.submit_job(universe="parallel", machine_count=2, schedd="ap2")
+    pool.wait_for_negotiation()
+
+    for job in (parallel, by_wish):
+        assert pool.job(job)["JobStatus"] == 1
+        account = explain(pool, job).json
+        assert "no slot that would otherwise match is dedicated to its schedd" in account["verdict"]
+        assert (account["matchmaking"]["free"], account["findings"]) == (0, [])
+    verdict = explain(pool, too_wide).json["verdict"]
+    assert "every node has a slot: 1 slot dedicated to its schedd could run a node" in verdict
+
+    pool.tool("condor_rm", job_id(by_wish))
+    pool.add_startd("ours", 1, dedicated_to="ap1")
+    pool.tool("condor_reschedule")
+    pool.wait_until_running({parallel})
