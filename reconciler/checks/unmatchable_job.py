@@ -6,10 +6,11 @@ from functools import partial
 from reconciler.checks import idle_jobs, remedies
 from reconciler.checks.check import Check
 from reconciler.checks.idle_jobs import Alike
+from reconciler.matchmaking.expressions import attributes_read
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.idle import Blocker, Impasse, Judgement
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import comment, counted, duration, shortened
+from reconciler.model.text import command, comment, counted, duration, shortened
 
 _QUOTED = 5
 _LONGEST_CLAUSE = 300
@@ -97,7 +98,14 @@ def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
             jobs.on_oldest("condor_q", "-better-analyze"),
         )
     lines = []
-    if edits := _edits(impasse.blockers, impasse.relaxed):
+    if any(map(_names_a_machine, impasse.blockers)):
+        # Without that clause it could run anywhere, and what else blocks it depends on the machine.
+        lines += [
+            comment("Correct the name of the machine or slot in the job's Requirements and in its"),
+            comment("submit file, or bring that machine back. To list the names (read only):"),
+            command("condor_status", "-af", "Machine", "Name"),
+        ]
+    elif edits := _edits(impasse.blockers, impasse.relaxed):
         lines += [
             comment("On the submit host, as the owner or root, and only if the job can do without"),
             comment("what it asked for, ask for less. Correct the submit file too."),
@@ -113,6 +121,11 @@ def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
             jobs.on_oldest("condor_q", "-better-analyze", "-reverse"),
         ]
     return remedies.lines(*lines) or comment("Correct the job's Requirements and submit it again.")
+
+
+def _names_a_machine(blocker: Blocker) -> bool:
+    read = map(str.lower, attributes_read(blocker.clause))
+    return blocker.side == "job" and not {"machine", "name"}.isdisjoint(read)
 
 
 def _edits(blockers: Sequence[Blocker], relaxed: str) -> list[tuple[str, str]]:

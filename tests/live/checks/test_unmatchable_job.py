@@ -46,8 +46,8 @@ def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
     # Two looks, and two tries in each, since one START reads an attribute of the site's own.
     assert slot_queries(pool) == 4
 
-    curable = {too_big, misspelt, torn, pinned, self_denying, mistyped}
-    assert found.keys() == curable | {min(as_owner), refused}
+    curable = {too_big, torn, pinned, self_denying, mistyped}
+    assert found.keys() == curable | {min(as_owner), refused, misspelt}
     assert result.exit_code == 1
     assert {finding["confidence"] for finding in found.values()} == {"confirmed"}
     first = found[min(as_owner)]
@@ -75,7 +75,27 @@ def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
     for subject in found.keys() - {too_big}:
         pool.shell("set -e\n" + found[subject]["remedy"], on="ap1")
     pool.wait_until_running(curable - {too_big} | as_owner)
-    assert by_subject(pool.check(AT_ONCE)).keys() == {refused}
+    assert by_subject(pool.check(AT_ONCE)).keys() == {refused, misspelt}
+
+
+def test_no_remedy_frees_a_job_from_the_machine_that_it_names(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    pins = (
+        'Machine == "ep11.pool.test"',
+        '"slot9@ep1.pool.test" =?= TARGET.name',
+        'Machine == "ep8" || Machine == "ep9"',
+        'Machine == "ep11" && TARGET.HasTape',
+    )
+    pinned = [pool.submit_job(requirements=pin) for pin in pins]
+    other = pool.submit_job(requirements='TARGET.Kind == "Machine"')
+
+    found = by_subject(pool.check(AT_ONCE))
+
+    for job in pinned:
+        assert "condor_qedit" not in found[job]["remedy"]
+        assert "Correct the name" in found[job]["remedy"]
+    assert "condor_qedit" in found[other]["remedy"]
+    assert "slot1@ep1.pool.test" in pool.shell(found[pinned[0]]["remedy"]).stdout
 
 
 def test_jobs_that_only_have_to_wait_raise_nothing(make_pool):
