@@ -1,13 +1,18 @@
 """When a finding stays, resolves and expires, as timelines on the model pool."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 
+from reconciler.checks import unmatchable_job
 from reconciler.config import Settings
-from reconciler.cycle import cycle
+from reconciler.cycle import cycle, daemons, lifecycle
+from reconciler.cycle.suspecting import Suspects
+from reconciler.model.idle import IdleJobs, Impasse, JobKind, Judgement
 from reconciler.model.memory import Memory
 from tests.support.model_pool import COLLECTOR, ModelPool, ModelReader
+from tests.support.snapshots import JOB, NOW, collector, schedd, snapshot
 
 
 class Watched:
@@ -85,3 +90,28 @@ def test_an_ignore_rule_marks_it_and_does_not_close_it(watched):
     assert (ignored.ignored, closed) == ("known", [])
 
     assert watched.cycle() == ([watched.opened], [])
+
+
+def after_judging(memory, **idle):
+    """The memory after a cycle with these verdicts on idle jobs, and how any finding closed."""
+    pool = snapshot(collector(), schedd(), idle=IdleJobs(**idle), memory=memory)
+    suspects = Suspects([unmatchable_job.CHECK], 0)
+    suspects.run_all(pool)
+    first = lifecycle.due_for_second_look(suspects.current, pool, 0)
+    known = daemons.remember(pool, 1000)
+    findings, _, closed = lifecycle.advance(
+        pool, suspects, first, known, Settings(), datetime.now(UTC)
+    )
+    return Memory(findings=findings, daemons=known), [each.how for each in closed]
+
+
+def test_it_stays_while_its_kind_of_idle_job_is_skipped():
+    kind = JobKind(schedd="ap1", owner="ann", clock=NOW, jobs=[JOB], idle_for=[5000])
+    stuck = Judgement(kind=kind, impasse=Impasse(blockers=()))
+    opened, _ = after_judging(Memory(), judgements=[stuck])
+    assert len(opened.findings) == 1
+
+    skipped, closed = after_judging(opened, skipped=[JOB])
+    assert (skipped.findings, closed) == (opened.findings, [])
+
+    assert after_judging(skipped, skipped=["ap1#2.0#1"])[1] == ["resolved"]
