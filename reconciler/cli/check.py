@@ -107,7 +107,7 @@ def check_once(
         print_report(report)
     if not report.found_pool:
         raise output.no_pool(report)
-    if report.empty_scope:
+    if settings.scope.machines and not report.seen.slots:
         click.echo(
             "No slot meets scope.machines, so no machine was checked. It is a ClassAd constraint, "
             'such as Machine == "ep8.example.org".',

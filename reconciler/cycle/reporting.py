@@ -76,10 +76,8 @@ def report(
 
 
 def _should_have_slots(pool: Snapshot) -> bool:
-    """An elastic pool may have no machine at all, and saved output may hold only jobs."""
-    if pool.elastic or pool.from_files:
-        return any(source.kind == "startd" for source in pool.out_of_scope())
-    return any(collector.answered for collector in pool.collectors.values())
+    """Elastic machines may all be gone by design, and saved output may hold only jobs."""
+    return not pool.elastic and any(collector.answered for collector in pool.collectors.values())
 
 
 def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:

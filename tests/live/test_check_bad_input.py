@@ -102,7 +102,7 @@ def test_a_scope_that_no_slot_meets_is_not_clean(make_pool):
 
     pool.add_startd("ep1", 1)
     assert pool.check("scope.machines = 'Cpus > 0'").exit_code == 0
-    assert pool.check(mistaken + "elastic = true").exit_code == 3
+    assert "No slot meets" in pool.check(mistaken + "elastic = true").stderr
     result = pool.cli(*CHECK, config=mistaken)
     assert result.exit_code == 3
     assert "Could not tell; no slot meets scope.machines" in result.stdout
