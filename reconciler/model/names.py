@@ -42,9 +42,10 @@ def number_of(job_id: str) -> str:
     return job_id.split("#")[1] if "#" in job_id else job_id
 
 
-def issuer_of(claim: str) -> list[str]:
+def issuer_of(claim: str) -> str:
     """A claim id begins with the address and the start time of the startd that made it."""
-    return claim.split("#")[:2]
+    address, _, rest = claim.partition(">#")
+    return f"{address}>#{rest.partition('#')[0]}"
 
 
 def address_in(text: str) -> str:

@@ -118,7 +118,7 @@ def _claims_not_in(listed_claims: set[str], pool: Snapshot) -> Iterable[tuple[st
     for schedd in pool.schedds.values():
         for job in schedd.jobs.values():
             if job.claim not in listed_claims and job.slot and job.running and job.needs_slot:
-                claims[startd_of(job.slot), job.claim.partition("#")[0]] = None
+                claims[startd_of(job.slot), address_in(job.claim)] = None
     return claims
 
 

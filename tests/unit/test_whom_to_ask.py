@@ -6,7 +6,7 @@ from reconciler.config import Settings
 from reconciler.model.memory import KnownDaemon, Memory
 from reconciler.model.source import Source, State
 from reconciler.sources import collectors, startds
-from tests.support.snapshots import ADDRESS, ago, collector, silent, slot, snapshot
+from tests.support.snapshots import ADDRESS, ago, collector, job, schedd, silent, slot, snapshot
 
 WATCHED = 100_000
 
@@ -53,6 +53,12 @@ def test_those_that_failed_last_time_are_asked_last():
 def test_the_machine_of_another_pool_is_not_asked_once_our_job_has_left_it():
     known = {Source("startd", "away"): KnownDaemon(address=ADDRESS, last_seen=0, last_answer=0)}
     assert startds.locate(snapshot(collector(), known=known), Settings()).unasked == {}
+
+
+def test_a_startd_behind_a_broker_is_found_by_its_claim():
+    address = "<10.0.0.5:9618?CCBID=192.0.2.9:9618#17&sock=startd_1>"
+    pool = snapshot(collector(), schedd(job(claim=f"{address}#1#1#...")))
+    assert startds.locate(pool, Settings()).addresses == {"ep1": [address]}
 
 
 @pytest.mark.parametrize(("count", "asked"), [(200, 200), (900, 200), (5000, 1000)])

@@ -19,6 +19,7 @@ from tests.support.snapshots import (
 )
 
 ELSEWHERE = "<192.0.2.2:9618>"
+BROKERED = "<192.0.2.1:9618?CCBID=192.0.2.9:9618#17>"
 PROBABLE = ["probable"]
 
 
@@ -47,16 +48,17 @@ def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, wor
 @pytest.mark.parametrize(
     ("other_claim", "to_read", "cause"),
     [
-        (f"{ADDRESS}#1#2#...", (), "has no such run"),
-        (f"{ADDRESS}#9#1#...", ("slot0@ep1",), "restarted 10 min ago"),
+        (f"{BROKERED}#1#2#...", (), "has no such run"),
+        (f"{BROKERED}#9#1#...", ("slot0@ep1",), "restarted 10 min ago"),
         ("", ("slot0@ep1",), "restarted 10 min ago"),
     ],
 )
 def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim, to_read, cause):
     own = slot("slot0@ep1", claim=other_claim), slot()
     copy = slot("slot0@ep1", startd_started=ago(600))
+    lost = job(claim=f"{BROKERED}#1#1#...")
 
-    [found] = suspicions(phantom_job, schedd(job()), collector(copy), startd(*own))
+    [found] = suspicions(phantom_job, schedd(lost), collector(copy), startd(*own))
 
     assert found.copies == to_read
     assert cause in found.explain().summary
