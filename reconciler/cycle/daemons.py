@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import structs
 
 from reconciler.model.memory import KnownDaemon
-from reconciler.model.names import endpoint, host_and_port
+from reconciler.model.names import behind_broker, endpoint, host_and_port
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, StartdView, View
@@ -44,7 +44,8 @@ def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
 
 def _is_gone(address: str, view: StartdView, pool: Snapshot) -> bool:
     failure = view.tried.get(endpoint(address))
-    if failure is Failure.DENIED_OR_GONE:
+    # Behind a broker the host and port are private, and many machines may share them.
+    if failure is Failure.DENIED_OR_GONE and not behind_broker(address):
         # A startd that restarts behind shared port, under any name, keeps only its host and port.
         answering = (each for startd in pool.startds.values() for each in startd.processes)
         return host_and_port(address) in map(host_and_port, answering)
@@ -55,9 +56,11 @@ def _with_namesakes(
     daemon: KnownDaemon, view: StartdView, pool: Snapshot, forget_after: float
 ) -> KnownDaemon:
     answered, seen = view.processes[1:], daemon.namesakes_seen
-    if answered or seen is None:
+    unread = unread_namesakes(view.source, pool)
+    if seen is None or (answered and not unread):
         seen = pool.now
-    unread = unread_namesakes(view.source, pool) if pool.now - seen <= forget_after else []
+    if pool.now - seen > forget_after:
+        unread = []
     return structs.replace(daemon, namesakes=(*answered, *unread), namesakes_seen=seen)
 
 

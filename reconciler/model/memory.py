@@ -44,7 +44,7 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     unadvertised_slots: frozenset[str] = frozenset()
     # Startds: where others of the same name answered. A collector shows one of them at a time.
     namesakes: tuple[str, ...] = ()
-    # Startds: when more than one of that name last answered.
+    # Startds: when all of that name, and more than one, last answered.
     namesakes_seen: float | None = None
     # Collectors: how many startds it listed before it restarted and lists now, and when that rose.
     full_count: int = 0

@@ -19,9 +19,10 @@ FORGET_AFTER = 1000
 OPEN, RESOLVED, EXPIRED = (1, []), (0, ["resolved"]), (0, ["expired"])
 
 
-def both():
-    tried = {endpoint(ADDRESS): None, endpoint(TWIN): None}
-    return startd(slot(), slot(address=TWIN), processes=[ADDRESS, TWIN], tried=tried)
+def both(first=ADDRESS, second=TWIN):
+    slots = slot(address=first), slot(address=second)
+    tried = {endpoint(first): None, endpoint(second): None}
+    return startd(*slots, processes=[first, second], tried=tried)
 
 
 def one(failure, answers=ADDRESS, fails=TWIN):
@@ -29,9 +30,9 @@ def one(failure, answers=ADDRESS, fails=TWIN):
 
 
 class Twins:
-    def __init__(self):
+    def __init__(self, *addresses):
         self.memory = Memory()
-        assert self.cycle(both()) == OPEN
+        assert self.cycle(both(*addresses)) == OPEN
 
     def cycle(self, *startds, after=60):
         """How many findings are open, and how any closed."""
@@ -74,3 +75,19 @@ def test_it_resolves_when_the_other_returns_to_its_shared_port_under_a_new_name(
     twins, renamed = Twins(), startd(slot("slot1@ep2", address="<192.0.2.2:9618?sock=startd_2>"))
     assert twins.cycle(one(Failure.TIMED_OUT), renamed) == OPEN
     assert twins.cycle(one(Failure.DENIED_OR_GONE), renamed) == RESOLVED
+
+
+def test_a_private_address_that_another_machine_shares_proves_nothing():
+    ours, its = (f"<172.17.0.2:9618?CCBID=192.0.2.9:9618#{n}&sock=startd_{n}>" for n in (1, 2))
+    twins = Twins(ours, its)
+    assert twins.cycle(one(Failure.DENIED_OR_GONE, answers=ours, fails=its)) == OPEN
+
+
+def test_an_address_that_a_twin_has_left_is_forgotten_while_both_go_on_answering():
+    twins, moved = Twins(), both(ADDRESS, "<192.0.2.3:9618>")
+    moved = structs.replace(moved, tried=moved.tried | {endpoint(TWIN): Failure.TIMED_OUT})
+    remembered = []
+    for _ in range(3):
+        assert twins.cycle(moved, after=FORGET_AFTER / 2) == OPEN
+        remembered.append(TWIN in twins.memory.daemons[moved.source].namesakes)
+    assert remembered == [True, True, False]
