@@ -6,7 +6,7 @@ from functools import partial
 from reconciler.checks import idle_jobs, remedies
 from reconciler.checks.check import Check
 from reconciler.checks.idle_jobs import Alike
-from reconciler.matchmaking.expressions import attributes_read
+from reconciler.matchmaking.expressions import is_pin
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.idle import Blocker, Impasse, Judgement
 from reconciler.model.snapshot import Snapshot
@@ -98,7 +98,7 @@ def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
             jobs.on_oldest("condor_q", "-better-analyze"),
         )
     lines = []
-    if any(map(_names_a_machine, impasse.blockers)):
+    if any(each.side == "job" and is_pin(each.clause) for each in impasse.blockers):
         # Without that clause it could run anywhere, and what else blocks it depends on the machine.
         lines += [
             comment("Correct the name of the machine or slot in the job's Requirements and in its"),
@@ -121,11 +121,6 @@ def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
             jobs.on_oldest("condor_q", "-better-analyze", "-reverse"),
         ]
     return remedies.lines(*lines) or comment("Correct the job's Requirements and submit it again.")
-
-
-def _names_a_machine(blocker: Blocker) -> bool:
-    read = map(str.lower, attributes_read(blocker.clause))
-    return blocker.side == "job" and not {"machine", "name"}.isdisjoint(read)
 
 
 def _edits(blockers: Sequence[Blocker], relaxed: str) -> list[tuple[str, str]]:

@@ -1,17 +1,13 @@
 """Finds the clauses to blame for a job that no slot matches."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 
 from reconciler.matchmaking import offers
-from reconciler.matchmaking.certainty import inputs
 from reconciler.matchmaking.clauses import join
-from reconciler.matchmaking.expressions import OPAQUE, readable
+from reconciler.matchmaking.expressions import is_pin, readable
 from reconciler.matchmaking.trial import Test, Trial
 from reconciler.model.idle import Blocker, Impasse, Side
-
-_NEGATION = re.compile(r"!|\bisnt\b", re.IGNORECASE)
 
 
 def find_impasse(trial: Trial, other_side: Side) -> Impasse:
@@ -21,7 +17,7 @@ def find_impasse(trial: Trial, other_side: Side) -> Impasse:
     """
     if not trial.table.slots:
         return Impasse(blockers=())
-    pins = [test for test in trial.tests if _is_pin(test)]
+    pins = [test for test in trial.tests if is_pin(test.clause)]
     # condor_submit appends its own clauses, and the user's are likelier to be at fault.
     others = [test for test in reversed(trial.tests) if test not in pins]
     kept: list[Test] = []
@@ -47,11 +43,6 @@ def find_impasse(trial: Trial, other_side: Side) -> Impasse:
         machine=trial.table.slots[slot].machine,
         relaxed=readable(join([test.clause for test in trial.tests if test in kept])),
     )
-
-
-def _is_pin(test: Test) -> bool:
-    names_machines = not inputs(test.clause).isdisjoint({"machine", "name"})
-    return names_machines and not _NEGATION.search(re.sub(OPAQUE, "", test.clause))
 
 
 def _in_conflict(trial: Trial, test: Test, rivals: list[Test], among: Sequence[int]) -> list[Test]:

@@ -17,7 +17,7 @@ _SAMPLE = 1000
 
 def break_down(judge: Judge, kind: JobKind) -> Breakdown:
     own_table = judge.schedd_table(kind)
-    added = () if own_table else added_by_schedd(kind, as_classad(kind.attributes, kind.clock))
+    added = added_by_schedd(kind, as_classad(kind.attributes, kind.clock))
     trial = judge.trial(kind, own_table or judge.emptied, added)
     count, rows, left = trial.table.count, [], list(trial.everywhere)
     for test in trial.tests:

@@ -24,6 +24,7 @@ _UNFAMILIAR = re.compile(rf"{OPAQUE}|\b(?P<real>\d\.\d{{15}}E[-+]\d+)| is(?:nt)?
 _FAMILIAR = {" is ": " =?= ", " isnt ": " =!= "}
 _ADS = {"my", "target", "other", "self", "parent", "root", "toplevel"}
 _OPERAND = re.compile(r"[\w'\])]")
+_NEGATION = re.compile(r"!|\bisnt\b", re.IGNORECASE)
 _KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt", "my", "target", "parent"}
 
 
@@ -84,6 +85,12 @@ def hides_references(text: str) -> bool:
         if is_ad or (word["dot"] and not _OPERAND.search(text, word.start() - 1, word.start())):
             return True
     return False
+
+
+def is_pin(clause: str) -> bool:
+    """Whether it asks for machines or slots by name, and does not just rule some out."""
+    names = any(each.name.lower() in ("machine", "name") for each in references(clause))
+    return names and not _NEGATION.search(re.sub(OPAQUE, "", clause))
 
 
 def readable(text: str) -> str:

@@ -35,8 +35,9 @@ def number(ad: ClassAd, attribute: str) -> int:
 
 
 def is_parallel(job: ClassAd) -> bool:
-    wanted = is_true(value(job, "WantParallelScheduling"))
-    return wanted or number(job, "JobUniverse") == PARALLEL_UNIVERSE
+    universe = number(job, "JobUniverse")
+    wanted = universe not in STARTED_BY_SCHEDD and is_true(value(job, "WantParallelScheduling"))
+    return wanted or universe == PARALLEL_UNIVERSE
 
 
 def added_by_schedd(kind: JobKind, job: ClassAd) -> tuple[str, ...]:

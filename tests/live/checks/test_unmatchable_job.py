@@ -88,6 +88,7 @@ def test_no_remedy_frees_a_job_from_the_machine_that_it_names(make_pool):
     )
     pinned = [pool.submit_job(requirements=pin) for pin in pins]
     other = pool.submit_job(requirements='TARGET.Kind == "Machine"')
+    excluding = pool.submit_job(requirements='Machine != "ep1.pool.test"')
 
     found = by_subject(pool.check(AT_ONCE))
 
@@ -95,6 +96,7 @@ def test_no_remedy_frees_a_job_from_the_machine_that_it_names(make_pool):
         assert "condor_qedit" not in found[job]["remedy"]
         assert "Correct the name" in found[job]["remedy"]
     assert "condor_qedit" in found[other]["remedy"]
+    assert "Correct the name" not in found[excluding]["remedy"]
     assert "slot1@ep1.pool.test" in pool.shell(found[pinned[0]]["remedy"]).stdout
 
 
