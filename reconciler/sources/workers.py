@@ -78,15 +78,18 @@ class Workers:
                     raise Stopped
                 if time.monotonic() > last_start:
                     waiting.clear()
-                while waiting and pace.has_room([worker.age for worker in busy.values()]):
+                forked = False
+                # Forking takes so long that the others may have answered by then.
+                while waiting and not forked and pace.has_room([w.age for w in busy.values()]):
                     if (index := _next(waiting, queries, busy)) is None:
                         break
-                    worker = idle.pop() if idle else Worker(self._context, self.wire)
+                    forked = not idle
+                    worker = Worker(self._context, self.wire) if forked else idle.pop()
                     busy[worker.pipe] = worker
                     worker.begin(index, queries[index])
                 if not waiting:
                     _end(idle)
-                ready = wait(list(busy), _POLL) if busy else []
+                ready = wait(list(busy), 0 if forked else _POLL) if busy else []
                 for worker in [w for w in busy.values() if w.pipe in ready or w.silent]:
                     if (result := worker.receive()) is None:
                         continue
