@@ -90,6 +90,12 @@ class LargePool(Pool):
             seat.lost, seat.since = True, int(time.time())
         self._advertise(seats)
 
+    def recover(self, seats):
+        """Lost seats run their jobs again."""
+        for seat in seats:
+            seat.lost = False
+        self._advertise(seats)
+
     def replace_jobs(self, seats):
         """Their jobs end, and new ones take the slots."""
         for schedd in self.daemons_of("schedd"):

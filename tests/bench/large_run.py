@@ -140,17 +140,27 @@ def memory_over_many_cycles(pool, _):
 
 def half_the_pool_lost(pool, runs):
     """Every other startd loses all its jobs at once"""
+    startds = set(list(pool.stand_ins)[::2])
+    doomed = [seat for seat in pool.seats if seat.address in startds and not seat.lost]
+    before, opening, later, closing = [], [], [], []
     with Run(pool) as run:
         run.first_cycle()
-        before = [run.next_cycle() for _ in range(3)]
-        doomed = set(list(pool.stand_ins)[::2])
-        pool.lose([seat for seat in pool.seats if seat.address in doomed])
-        with PeakMemory(run.process.pid) as peak:
-            opening = run.next_cycle()
-        assert_finds_the_planted_faults(pool, run.findings())
-        after = [run.next_cycle() for _ in range(runs)]
+        for _ in range(runs):
+            before.append(run.next_cycle())
+            pool.lose(doomed)
+            opening.append(run.next_cycle())
+            assert_finds_the_planted_faults(pool, run.findings())
+            later.append(run.next_cycle())
+            pool.recover(doomed)
+            closing.append(run.next_cycle())
+            assert_finds_the_planted_faults(pool, run.findings())
         show("a cycle before", spread(before))
-        show(f"the cycle that opens {len(pool.phantoms):,} findings", f"{opening:.2f} s")
-        show("its peak memory", f"{peak.megabytes:.0f} MB")
-        show("later cycles", spread(after))
+        show(f"the cycle that opens {len(doomed):,} findings", spread(opening))
+        show("the next", spread(later))
+        show("the cycle that resolves them", spread(closing))
+
+        pool.lose(doomed)
+        with PeakMemory(run.process.pid) as peak:
+            run.next_cycle()
+        show("peak memory while they open", f"{peak.megabytes:.0f} MB")
         _show_latency(run, cycles=1)

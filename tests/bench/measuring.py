@@ -33,7 +33,7 @@ class Timings:
 
     @contextlib.contextmanager
     def load_on(self, pool):
-        _wait_for_ports(len(pool.stand_ins))
+        _wait_for_ports(len(getattr(pool, "stand_ins", ())))
         collector, schedds = _cpu(pool, "collector"), _cpu(pool, "schedd")
         yield
         self.collector_cpu.append(_cpu(pool, "collector") - collector)
