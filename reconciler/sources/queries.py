@@ -23,7 +23,8 @@ from reconciler.sources.worker import InParts, in_parts
 @dataclass(frozen=True)
 class DefaultCollectors:
     returns: ClassVar[Any] = list[str]
-    deadline: float
+    # It asks no daemon, so no deadline of the settings applies.
+    deadline: float = 60
     target: ClassVar[Target] = Target(Source("collector", ""), "")
 
     def run(self, wire: Wire) -> list[str]:

@@ -73,7 +73,7 @@ class Reader:
             return self.workers.wire.default_collectors()
         if self.settings.collectors:
             return list(dict.fromkeys(self.settings.collectors))
-        [result] = self.workers.run([DefaultCollectors(self.settings.deadlines.collector)])
+        [result] = self.workers.run([DefaultCollectors()])
         if result.value is None:
             raise UserError(NO_LIBRARY)
         if not result.value:

@@ -49,6 +49,11 @@ def test_no_code_is_loaded_from_the_working_directory(tmp_path):
     assert_refused(result, "refused")
 
 
+def test_a_short_deadline_is_not_blamed_on_htcondors_configuration(tmp_path):
+    (config := tmp_path / "hasty.toml").write_text("deadlines.collector = 0.00001\n")
+    assert_refused(cli(*CHECK, "--config", config), "No collector answered")
+
+
 def test_a_closed_pipe_is_no_warning():
     with subprocess.Popen([COMMAND, "demo"], stdout=subprocess.PIPE) as demo:
         demo.stdout.close()
