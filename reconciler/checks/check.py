@@ -24,5 +24,7 @@ class Check:
     unusual_jobs: str | None = None
     # The verdicts of the workers that it reads.
     analysis: Literal["idle_jobs", "rules"] | None = None
+    # Says what it could not judge in a Snapshot, and why: each a phrase for the coverage.
+    unjudged: Callable[[Snapshot], Iterable[str]] | None = None
     # From the settings: replaces the severity of its confirmed findings.
     severity: Severity | None = None

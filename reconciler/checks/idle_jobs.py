@@ -1,6 +1,6 @@
 """What the checks of idle jobs share: one finding for all the jobs that wait for one reason."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -79,6 +79,12 @@ def alike(
         Alike(key, min(group, key=_seniority), sum(j.kind.idle_at_least(idle_for) for j in group))
         for key, group in groups.items()
     ]
+
+
+def unjudged(pool: Snapshot) -> Iterator[str]:
+    if skipped := pool.idle.skipped:
+        kinds = counted(len(skipped), "kind")
+        yield f"{kinds} of job with expressions past the limits, such as {min(skipped)}"
 
 
 def collectors(pool: Snapshot) -> frozenset[Source]:

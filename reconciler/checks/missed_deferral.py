@@ -47,4 +47,5 @@ CHECK = Check(
     suspect=suspect,
     reads=("schedd",),
     analysis="idle_jobs",
+    unjudged=idle_jobs.unjudged,
 )

@@ -66,4 +66,5 @@ CHECK = Check(
     reads=("schedd", "collector"),
     grace=900,
     analysis="idle_jobs",
+    unjudged=idle_jobs.unjudged,
 )

@@ -116,12 +116,10 @@ def _unjudged(check: Check, pool: Snapshot, answered: set[str], watched: int) ->
         return "it needs a live pool"
     if lacking := [kind for kind in check.reads if kind not in answered]:
         return f"no {' and no '.join(lacking)} was read"
-    if check.analysis == "idle_jobs" and (skipped := pool.idle.skipped):
-        kinds = counted(len(skipped), "kind")
-        return f"{kinds} of job with expressions past the limits, such as {min(skipped)}"
+    gaps = list(check.unjudged(pool)) if check.unjudged else []
     if watched:
-        return f"{counted(watched, 'suspicion')} must be watched for longer, which `run` does"
-    return None
+        gaps.append(f"{counted(watched, 'suspicion')} must be watched for longer, which `run` does")
+    return "; ".join(gaps) or None
 
 
 def _machines(pool: Snapshot) -> tuple[Machine, ...]:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from reconciler.model.alerts import ReceiverStatus
-from reconciler.model.report import Report
+from reconciler.model.report import Report, Verdict
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -23,3 +23,15 @@ class Status(Struct, frozen=True, kw_only=True):
     # Each enabled check and rule, with its title.
     checks: dict[str, str] = {}
     receivers: tuple[ReceiverStatus, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        """The one verdict that every interface shows. An old report vouches for nothing."""
+        return "unknown" if self.report is None or self.stalled else self.report.verdict
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """Why the pool cannot be called clean even when there is no finding."""
+        if self.report is None:
+            return ["no cycle has finished yet"]
+        return ["no cycle has finished lately"] if self.stalled else self.report.blind_spots
