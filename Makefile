@@ -5,13 +5,16 @@ VENV ?= .venv
 # Live tests mostly wait for daemons, so more workers than cores still pays.
 WORKERS ?= 3
 PYTEST_ARGS ?=
+# 23 or 25. Without it the tests run the HTCondor on PATH, or else 23.
+HTCONDOR ?= $(RECONCILER_TEST_HTCONDOR)
+export RECONCILER_TEST_HTCONDOR := $(HTCONDOR)
 
 BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-dev.txt
 
-.PHONY: help demo demo-recording test lint bench soak fuzz programs
+.PHONY: help demo demo-recording test test-host lint bench soak fuzz programs
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile
@@ -21,6 +24,9 @@ demo: $(VENV)/.product ## replay a recorded pool with faults; needs no HTCondor
 
 test: programs ## run the unit tests and the tests on real daemons
 	$(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
+
+test-host: $(VENV)/.dev ## deploy the product in a virtual machine with HTCondor as packaged
+	$(BIN)/pytest tests/host --timeout 0 --capture no $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev ## check style, types and the direction of imports
 	$(BIN)/ruff check .

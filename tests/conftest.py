@@ -3,7 +3,7 @@ import os
 import hypothesis
 import pytest
 
-from tests.support import condor_config
+from tests.support import condor_config, programs
 from tests.support.ports import free_port
 
 hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
@@ -28,3 +28,10 @@ def _private_state_directory(tmp_path_factory):
     """Keeps a test that names no database away from the user's own."""
     os.environ.pop("STATE_DIRECTORY", None)
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says which HTCondor ran, since Debian's version moves."""
+    reports = [*terminalreporter.getreports("passed"), *terminalreporter.getreports("failed")]
+    if any(report.nodeid.startswith(("tests/live/", "tests/soak/")) for report in reports):
+        terminalreporter.write_line(f"The pools ran {programs.htcondor_name()}.")

@@ -12,9 +12,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Debian 12 has no HTCondor, so these are unpacked from Debian 13. That installs no service.
-RELEASE = "trixie"
-UNPACKED_PACKAGES = ["condor", "prometheus", "prometheus-alertmanager", "patchelf"]
+# Debian 12 has no HTCondor, so these are unpacked from later releases. That installs no service.
+DEFAULT_RELEASE = "trixie"
+RELEASE_WITH_HTCONDOR = {"23": DEFAULT_RELEASE, "25": "forky"}
+UNPACKED_PACKAGES = {
+    DEFAULT_RELEASE: ["condor", "patchelf", "prometheus", "prometheus-alertmanager"],
+    "forky": ["condor", "patchelf"],
+}
 UNPACKED_PROGRAMS = ("condor_", "classad_", "prometheus", "promtool", "amtool")
 
 SYSTEM_PACKAGES = {
@@ -70,9 +74,25 @@ def libfaketime():
     return library
 
 
+@functools.cache
+def htcondor_version():
+    """The version of the daemons and tools under test, such as (23, 9, 6)."""
+    printed = _run([find("condor_version")], "condor_version does not run.")
+    return tuple(int(part) for part in printed.split()[1].split("."))
+
+
+def htcondor_name():
+    return "HTCondor " + ".".join(map(str, htcondor_version()))
+
+
 def _find_htcondor(name):
     # Daemons and tools come from one installation, so that their versions agree.
-    if schedd := _installed("condor_schedd"):
+    if chosen := os.environ.get("RECONCILER_TEST_HTCONDOR"):
+        if chosen not in RELEASE_WITH_HTCONDOR:
+            choices = " or ".join(RELEASE_WITH_HTCONDOR)
+            raise MissingProgram(f"The tests can fetch HTCondor {choices}, but not {chosen}.")
+        places = [_unpacked(RELEASE_WITH_HTCONDOR[chosen])]
+    elif schedd := _installed("condor_schedd"):
         prefix = schedd.resolve().parent.parent
         places = [prefix / part for part in ("sbin", "bin", "libexec", "libexec/condor")]
     else:
@@ -108,26 +128,31 @@ def _install(package):
             _run(install, advice)
 
 
-def _unpacked():
+def _unpacked(release=DEFAULT_RELEASE):
     """The directory of programs unpacked from Debian, made on first use."""
-    tree, programs = CACHE / RELEASE, CACHE / RELEASE / "programs"
-    with _locked("unpack"):
+    tree, programs = CACHE / release, CACHE / release / "programs"
+    with _locked(f"unpack-{release}"):
         if not (tree / "complete").exists():
             shutil.rmtree(tree, ignore_errors=True)
-            _unpack(tree)
+            _unpack(release, tree)
             _make_runnable(tree, programs)
-            _point_alertmanager_at_its_templates(tree)
+            if "prometheus-alertmanager" in UNPACKED_PACKAGES[release]:
+                _point_alertmanager_at_its_templates(tree)
             (tree / "complete").touch()
     return programs
 
 
-def _unpack(tree):
+def _unpack(release, tree):
     mmdebstrap = find("mmdebstrap")
-    print(f"Unpacking HTCondor and Prometheus into {tree}", file=sys.stderr)
     mode = "root" if os.geteuid() == 0 else "chrootless"
-    include = ",".join(UNPACKED_PACKAGES)
+    include = ",".join(UNPACKED_PACKAGES[release])
+    print(f"Unpacking {include} into {tree}", file=sys.stderr)
+    options = [f"--mode={mode}", "--variant=extract", f"--include={include}"]
+    # mmdebstrap ignores this machine's apt settings, and a cached mirror needs this one.
+    settings = _run(["apt-config", "dump", "Acquire::Check-Valid-Until"], "apt is missing.")
+    options += [f"--aptopt={setting}" for setting in settings.splitlines()]
     _run(
-        [mmdebstrap, f"--mode={mode}", "--variant=extract", f"--include={include}", RELEASE, tree],
+        [mmdebstrap, *options, release, tree],
         "The tests need HTCondor's daemons and tools, Prometheus and Alertmanager. "
         "Install them and put them on PATH.",
     )
@@ -195,6 +220,7 @@ def _run(command, advice):
         raise MissingProgram(f"{advice}\n{error}") from None
     if done.returncode:
         raise MissingProgram(f"{advice}\n{done.stderr.decode(errors='replace')[-2000:]}")
+    return done.stdout.decode(errors="replace")
 
 
 @contextlib.contextmanager
@@ -217,6 +243,7 @@ def main():
         for name in names:
             print(f"{name:16} {find(name)}")
         print(f"{'libfaketime':16} {libfaketime()}")
+        print(htcondor_name())
     except MissingProgram as error:
         sys.exit(str(error))
 
