@@ -14,11 +14,12 @@ MONITORING = ("/metrics", "/healthz")
 MANUAL = ("/checks/", "/manual/", "/static/")
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
-    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "private, no-cache",
+    # Back and Forward show a stored copy without asking, and so would show an old verdict.
+    "Cache-Control": "no-store",
 }
 
 
