@@ -12,7 +12,7 @@ import structlog
 
 from reconciler.config import Settings
 from reconciler.config.web import own_url
-from reconciler.daemon import heap, logs, systemd
+from reconciler.daemon import freshness, heap, logs, systemd
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.service import Service
 from reconciler.sources.workers import Stopped, Workers
@@ -44,7 +44,7 @@ def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
 
         url = own_url(*settings.listen)
         log.info("started", url=url, database=str(store.path), interval=settings.interval)
-        systemd.ready(service.patience)
+        systemd.ready(freshness.longest_gap(service.settings))
         schedule = Schedule(service.run_cycle, settings.interval)
         running.callback(schedule.stop)
         running.callback(workers.stop)
@@ -53,7 +53,7 @@ def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
                 systemd.reloading()
                 service.reload(load_settings)
                 schedule.set_interval(service.settings.interval)
-                systemd.ready(service.patience)
+                systemd.ready(freshness.longest_gap(service.settings))
             if "delivered" in due:
                 service.save_outbox()
             schedule.keep_pace()

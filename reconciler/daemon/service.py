@@ -13,9 +13,10 @@ from reconciler.alerts import Alerter
 from reconciler.config import Settings
 from reconciler.cycle import Outcome, cycle
 from reconciler.cycle.contact import require_contact
-from reconciler.daemon import heap, news, systemd
+from reconciler.daemon import freshness, heap, news, systemd
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
+from reconciler.model.text import shortened
 from reconciler.sources.reader import Reader
 from reconciler.sources.workers import Stopped, Workers
 from reconciler.store.writer import Store
@@ -40,19 +41,19 @@ class Service:
         # Keeps a cycle's alerts from being saved ahead of its findings.
         self._saving = threading.Lock()
         self._store_error: str | None = None
-
-    @property
-    def patience(self) -> float:
-        """The longest legal time from one finished cycle to the next."""
-        return self.settings.interval + self.settings.slowest_cycle
+        self._crash: str | None = None
+        self._crashes_in_a_row = 0
 
     def status(self) -> Status:
         status, published = self._published
-        age = time.monotonic() - published
+        now, settings, last = time.monotonic(), self.settings, status.report
+        age, silence = now - published, now - self._workers.active_until
         return structs.replace(
             status,
             report_age=age,
-            stalled=age > self.patience,
+            max_age=freshness.max_age(settings, last),
+            stalled=freshness.has_stalled(settings, last, age, self._crashes_in_a_row, silence),
+            crash=self._crash,
             store_error=self._store_error,
             reload_failed=self._reload_failed,
             checks=self._titles,
@@ -68,8 +69,12 @@ class Service:
                 self._cycle()
             except Stopped:
                 pass
-            except Exception:
+            except Exception as error:
+                self._crash = shortened(f"{type(error).__name__}: {error}", 300)
+                self._crashes_in_a_row += 1
                 log.exception("the cycle crashed")
+            else:
+                self._crash, self._crashes_in_a_row = None, 0
 
     def save_outbox(self) -> None:
         """Without it, a restart would repeat what was delivered since the last cycle."""

@@ -1,21 +1,28 @@
 """How the daemon is doing, as the web server shows it."""
 
+import math
+
 from msgspec import Struct
 
 from reconciler.model.alerts import ReceiverStatus
 from reconciler.model.report import Report, Verdict
+from reconciler.model.text import duration
 
 
 class Status(Struct, frozen=True, kw_only=True):
     # None until the first cycle has finished.
     report: Report | None = None
-    # Seconds since then, on the monotonic clock.
+    # Seconds since then, or since the start, on the monotonic clock.
     report_age: float = 0.0
+    # The age past which the report is out of date: three intervals, as a rule.
+    max_age: float = math.inf
     cycles: int = 0
     # Unix time of the last finished cycle in which a collector answered; 0 before the first.
     last_success: float = 0.0
-    # No cycle has finished for longer than the slowest legal one.
+    # The report is out of date because cycles crash or hang, and not because daemons are slow.
     stalled: bool = False
+    # What the last cycle crashed with, if it did.
+    crash: str | None = None
     # Why the last save failed, if it did.
     store_error: str | None = None
     # Whether the last reload of the settings was refused.
@@ -25,13 +32,19 @@ class Status(Struct, frozen=True, kw_only=True):
     receivers: tuple[ReceiverStatus, ...] = ()
 
     @property
+    def out_of_date(self) -> bool:
+        """Whether no cycle has finished for so long that the report vouches for nothing."""
+        return self.stalled or (self.report is not None and self.report_age > self.max_age)
+
+    @property
     def verdict(self) -> Verdict:
-        """The one verdict that every interface shows. An old report vouches for nothing."""
-        return "unknown" if self.report is None or self.stalled else self.report.verdict
+        """The one verdict that every interface shows."""
+        return "unknown" if self.report is None or self.out_of_date else self.report.verdict
 
     @property
     def blind_spots(self) -> list[str]:
         """Why the pool cannot be called clean even when there is no finding."""
-        if self.report is None:
-            return ["no cycle has finished yet"]
-        return ["no cycle has finished lately"] if self.stalled else self.report.blind_spots
+        if self.out_of_date:
+            cause = f", and the last one crashed with {self.crash}" if self.crash else ""
+            return [f"no cycle has finished for {duration(self.report_age)}{cause}"]
+        return self.report.blind_spots if self.report else ["no cycle has finished yet"]

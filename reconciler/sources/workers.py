@@ -47,6 +47,8 @@ class Workers:
         self.wire = wire
         self._context = multiprocessing.get_context(start_method)
         self._stopping = threading.Event()
+        # Until when it is known to wait for daemons or for time to pass, on the monotonic clock.
+        self.active_until = time.monotonic()
         if start_method == "forkserver":
             warm_up()
 
@@ -56,6 +58,7 @@ class Workers:
 
     def let_pass(self, seconds: float) -> None:
         self.wire, sleep = self.wire.after(seconds)
+        self.active_until = time.monotonic() + sleep
         if self._stopping.wait(sleep):
             raise Stopped
 
@@ -76,7 +79,8 @@ class Workers:
             while waiting or busy:
                 if self._stopping.is_set():
                     raise Stopped
-                if time.monotonic() > last_start:
+                self.active_until = time.monotonic()
+                if self.active_until > last_start:
                     waiting.clear()
                 forked = False
                 # Forking takes so long that the others may have answered by then.

@@ -30,23 +30,34 @@ class Api:
 
     async def health(self, _: Request) -> Response:
         status = self._status()
-        if status.stalled:
-            return PlainTextResponse("cycles have stalled\n", 503)
+        # The code is about the reconciler, which a restart may mend, and never about the pool.
+        # The text is served beyond loopback, so it quotes no error.
+        if status.out_of_date:
+            cause = "cycles have stalled" if status.stalled else "the cycle is overdue"
+            return PlainTextResponse(f"unknown: {cause}\n", 503)
         if status.store_error:
             return PlainTextResponse("the database cannot be written\n", 503)
+        if status.verdict == "unknown":
+            cause = "the pool was not read in full" if status.report else status.blind_spots[0]
+            return PlainTextResponse(f"unknown: {cause}\n")
         return PlainTextResponse("ok\n")
 
     async def findings(self, _: Request) -> Response:
-        if report := self._status().report:
-            return StreamingResponse(_pieces(report), media_type="application/json")
+        status = self._status()
+        if report := status.report:
+            return StreamingResponse(_pieces(report, status), media_type="application/json")
         # An empty list would say that the pool was read and found clean.
         unknown = {"verdict": "unknown", "error": "The first cycle has not finished."}
         return JSONResponse(unknown, 503, {"Retry-After": "5"})
 
 
-async def _pieces(report: Report) -> AsyncIterator[bytes]:
-    """`report.as_json()`, which is too large to build at once."""
-    rest = structs.replace(report, findings=()).as_json() | {"verdict": report.verdict}
+async def _pieces(report: Report, status: Status) -> AsyncIterator[bytes]:
+    """Yields `report.as_json()`, which is too large to build at once, with the present verdict."""
+    rest = structs.replace(report, findings=()).as_json() | {
+        "verdict": status.verdict,
+        "blind_spots": status.blind_spots,
+        "age_seconds": round(status.report_age, 1),
+    }
     del rest["findings"]
     yield encode(rest)[:-1] + b',"findings":['
     for start in range(0, len(report.findings), FINDINGS_PER_PIECE):

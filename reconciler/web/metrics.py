@@ -39,11 +39,20 @@ class Metrics:
         return generate_latest(registry)
 
     def collect(self) -> Iterator[Metric]:
-        # Before the first cycle these are absent: a zero would say that all is well.
+        # While the first cycle is under way these are absent: a zero would say that all is well.
+        if self._status.report or self._status.out_of_date:
+            yield from _of_verdict(self._status)
         if report := self._status.report:
             yield from _of_report(report)
         yield from _of_daemon(self._status, self._settings)
         yield from _of_receivers(self._status)
+
+
+def _of_verdict(status: Status) -> Iterator[Metric]:
+    yield _plain(
+        "verdict", "0 clean, 1 warning, 2 critical, 3 could not tell.", VERDICTS[status.verdict]
+    )
+    yield _plain("verdict_age_seconds", "How long ago the last cycle finished.", status.report_age)
 
 
 @once_per_report
@@ -64,11 +73,6 @@ def _of_findings(report: Report) -> Iterator[Metric]:
         cores[check, confidence] += count * each
     ignored = _count(filter(attrgetter("ignored"), report.findings), "check")
 
-    yield _plain(
-        "verdict",
-        "0 clean, 1 warning, 2 critical, 3 could not tell.",
-        VERDICTS[report.verdict],
-    )
     yield _labelled(
         "findings", "Open findings that are not ignored.", "check,confidence", by_confidence
     )
@@ -181,8 +185,11 @@ def _of_daemon(status: Status, settings: Settings) -> Iterator[Metric]:
     )
     yield _plain("interval_seconds", "The time set between cycles.", settings.interval)
     yield _plain(
+        "out_of_date", "Whether no cycle has finished for three intervals.", status.out_of_date
+    )
+    yield _plain(
         "stalled",
-        "Whether no cycle has finished for longer than the deadlines allow.",
+        "Whether cycles crash, hang, or take longer than the deadlines allow.",
         status.stalled,
     )
     yield _plain(

@@ -39,9 +39,10 @@ print(json.dumps(answers))
 @pytest.mark.parametrize("machines", [0, 2, 200, 450])
 def test_the_api_gives_the_document_of_check(site, machines):
     shown = half_lost(machines)
-    site.show(shown)
+    site.show(shown, report_age=12)
 
-    assert site.get("/api/findings").json() == shown.as_json()
+    added = {"age_seconds": 12, "blind_spots": shown.blind_spots}
+    assert site.get("/api/findings").json() == shown.as_json() | added
 
 
 def test_before_the_first_cycle_the_api_gives_no_list_to_mistake_for_a_clean_pool(site):

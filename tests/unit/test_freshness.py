@@ -1,0 +1,56 @@
+"""When the verdict is out of date, when that is a stall, and that each interface says the same."""
+
+import pytest
+
+from reconciler.config import Settings
+from reconciler.daemon import freshness
+from tests.support.reports import Site, finding, report, samples
+
+
+@pytest.mark.parametrize(
+    ("interval", "settle", "reading", "limit"),
+    [(60, 15, 1.5, 180), (60, 15, 40, 180), (1, 15, 0.5, 17), (10, 0, 25, 60), (0.1, 0, 0.1, 5)],
+)
+def test_a_report_lasts_three_intervals_or_an_ordinary_cycle(interval, settle, reading, limit):
+    last = report(seconds=reading, settle_seconds=0)
+    assert freshness.max_age(Settings(interval=interval, settle=settle), last) == limit
+
+
+@pytest.mark.parametrize("last", [None, report()], ids=["first cycle", "later cycle"])
+@pytest.mark.parametrize(
+    ("age", "crashes", "silence", "stalled"),
+    [
+        (170, 2, 50, False),
+        (190, 2, 10, True),
+        (190, 1, 0, False),
+        (900, 0, 0, False),
+        (190, 0, 130, False),
+        (250, 0, 190, True),
+        (3600, 0, 0, True),
+    ],
+)
+def test_waiting_for_daemons_within_their_deadlines_is_no_stall(
+    last, age, crashes, silence, stalled
+):
+    assert freshness.has_stalled(Settings(), last, age, crashes, silence) is stalled
+
+
+@pytest.mark.parametrize(
+    ("shown", "state", "verdict", "health"),
+    [
+        (None, {"report_age": 500}, ("unknown", None), "200 unknown: no cycle has finished yet"),
+        (None, {"stalled": True}, ("unknown", 3), "503 unknown: cycles have stalled"),
+        (report(), {"report_age": 179}, ("clean", 0), "200 ok"),
+        (report([finding()]), {}, ("warning", 1), "200 ok"),
+        (report(sources=()), {}, ("unknown", 3), "200 unknown: the pool was not read in full"),
+        (report(), {"report_age": 181}, ("unknown", 3), "503 unknown: the cycle is overdue"),
+        (report(), {"stalled": True}, ("unknown", 3), "503 unknown: cycles have stalled"),
+    ],
+)
+def test_the_api_the_metrics_and_healthz_agree(shown, state, verdict, health):
+    with Site() as site:
+        site.show(shown, max_age=180, **state)
+        metric = samples(site.get("/metrics").data).get(("verdict",))
+        assert (site.get("/api/findings").json()["verdict"], metric) == verdict
+        reply = site.get("/healthz")
+        assert f"{reply.status} {reply.data.decode().strip()}" == health
