@@ -1,26 +1,40 @@
 """What the checks of idle jobs share: one finding for all the jobs that wait for one reason."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
 
 from reconciler.checks import evidence
 from reconciler.model.finding import Confidence, Explanation, Suspicion
-from reconciler.model.idle import JobKind, Judgement
+from reconciler.model.idle import JobKind, Judgement, Span
 from reconciler.model.names import number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.text import command, counted
 
+# The most ranges of job numbers that one finding lists.
+MAX_RANGES = 500
+
 
 @dataclass(frozen=True)
 class Alike:
-    """Jobs of one schedd and owner. `first` is the judgement of the oldest."""
+    """Jobs of one schedd and owner."""
 
     key: str
-    first: Judgement
-    count: int
+    judgements: Sequence[Judgement]
+    # Jobs that have been idle for less than this do not count.
+    least_idle: int
+
+    @cached_property
+    def first(self) -> Judgement:
+        """The judgement of the oldest job."""
+        return min(self.judgements, key=_seniority)
+
+    @cached_property
+    def count(self) -> int:
+        return sum(each.kind.idle_at_least(self.least_idle) for each in self.judgements)
 
     @property
     def kind(self) -> JobKind:
@@ -38,7 +52,15 @@ class Alike:
 
     @property
     def evidence(self) -> dict[str, Any]:
-        return {"jobs": self.count, "owner": self.kind.owner, "idle_for": self.kind.idle_for[0]}
+        spans = (span for each in self.judgements for span in each.kind.spans)
+        ranges = _ranges(span for span in spans if span.idle_for >= self.least_idle)
+        return {
+            "jobs": self.count,
+            "owner": self.kind.owner,
+            "idle_for": self.kind.idle_for[0],
+            "members": ranges[:MAX_RANGES],
+            "members_complete": len(ranges) <= MAX_RANGES,
+        }
 
     def suspicion(
         self,
@@ -75,10 +97,7 @@ def alike(
     for each in judgements:
         digest = blake2b(ascii((each.kind.owner, reason(each))).encode(), digest_size=8)
         groups.setdefault(f"{each.kind.schedd} {digest.hexdigest()}", []).append(each)
-    return [
-        Alike(key, min(group, key=_seniority), sum(j.kind.idle_at_least(idle_for) for j in group))
-        for key, group in groups.items()
-    ]
+    return [Alike(key, group, idle_for) for key, group in groups.items()]
 
 
 def unjudged(pool: Snapshot) -> Iterator[str]:
@@ -89,6 +108,17 @@ def unjudged(pool: Snapshot) -> Iterator[str]:
 
 def collectors(pool: Snapshot) -> frozenset[Source]:
     return frozenset(view.source for view in pool.collectors.values())
+
+
+def _ranges(spans: Iterable[Span]) -> list[str]:
+    """Returns the jobs in order, as "1.0-2" for 1.0 to 1.2, and "5.7" for a single one."""
+    ranges: list[list[int]] = []
+    for span in sorted(spans):
+        if ranges and ranges[-1][0] == span.cluster and ranges[-1][2] == span.first - 1:
+            ranges[-1][2] = span.last
+        else:
+            ranges.append([span.cluster, span.first, span.last])
+    return [f"{c}.{first}" + (f"-{last}" if last > first else "") for c, first, last in ranges]
 
 
 def _seniority(judgement: Judgement) -> tuple[int, list[str]]:

@@ -1,15 +1,19 @@
 """Idle jobs in kinds, and what matchmaking concluded about each kind."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from reconciler.model.names import number_of
 from reconciler.model.source import Source
 
 # The attributes of an ad as ClassAd text, by their names in lower case.
 Attributes = dict[str, str]
 Side = Literal["job", "machine", "schedd"]
+
+_JOB_NUMBER = re.compile(r"([0-9]{1,10})\.([0-9]{1,10})")
 
 
 class Rejection(Struct, frozen=True):
@@ -18,6 +22,28 @@ class Rejection(Struct, frozen=True):
     job: str
     ago: int
     reason: str
+
+
+class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
+    """Consecutive jobs of one cluster that have been idle equally long."""
+
+    cluster: int
+    first: int
+    last: int
+    idle_for: int
+
+
+def spans_of(jobs: Iterable[tuple[str, int]]) -> list[Span]:
+    """Returns the spans of jobs that are given in order, each as its id and its time idle."""
+    spans: list[list[int]] = []
+    for job, idle_for in jobs:
+        if number := _JOB_NUMBER.fullmatch(number_of(job)):
+            cluster, process = int(number[1]), int(number[2])
+            if spans and spans[-1][0] == cluster and spans[-1][2:] == [process - 1, idle_for]:
+                spans[-1][2] = process
+            else:
+                spans.append([cluster, process, process, idle_for])
+    return [Span(*span) for span in spans]
 
 
 class JobKind(Struct, frozen=True, kw_only=True):
@@ -30,6 +56,8 @@ class JobKind(Struct, frozen=True, kw_only=True):
     # The oldest few of them, and how long every one has been idle. Longest first.
     jobs: Sequence[str]
     idle_for: Sequence[int]
+    # The numbers of all of them.
+    spans: Sequence[Span] = ()
     autocluster: int | None = None
     rejection: Rejection | None = None
     attributes: Attributes = {}

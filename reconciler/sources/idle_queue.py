@@ -12,7 +12,7 @@ from reconciler.matchmaking.clauses import MAX_LENGTH
 from reconciler.matchmaking.expressions import distinct
 from reconciler.matchmaking.kinds import Member, read_from_the_other, sort_into_kinds, whole_number
 from reconciler.model.ads import WITHHELD
-from reconciler.model.idle import Attributes, JobKind, Rejection
+from reconciler.model.idle import Attributes, JobKind, Rejection, spans_of
 from reconciler.model.names import number_of
 from reconciler.sources.decoding import MAX_TEXT
 from reconciler.sources.wire import Target, Unreadable, Wire
@@ -99,6 +99,7 @@ class IdleJobsQuery:
             clock=clock,
             jobs=[job["GlobalJobId"][:MAX_TEXT] for job in jobs[:LISTED_JOBS]],
             idle_for=[age(job) for job in jobs],
+            spans=spans_of((job["GlobalJobId"], age(job)) for job in jobs),
             autocluster=whole_number(jobs[0]["AutoClusterId"]) or None,
             rejection=rejection,
             attributes=attributes,

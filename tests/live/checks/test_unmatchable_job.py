@@ -178,6 +178,21 @@ def test_hostile_requirements_cost_no_other_job_its_verdict(make_pool):
     assert "s3cret" not in result.stdout + result.stderr
 
 
+def test_a_finding_lists_its_jobs_as_ranges(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    pool.submit(5, requirements="TARGET.HasTape", request_cpus="1 + 0 * $(Process)")
+    pool.submit(requirements="TARGET.HasTape")
+    pool.tool("condor_hold", "1.3")
+    pool.submit(1002, requirements="TARGET.HasDisk || ProcId % 2 == 1")
+
+    few, many = sorted(by_subject(pool.check(AT_ONCE, settle=0)).items())
+
+    assert few[1]["evidence"]["members"] == ["1.0-2", "1.4", "2.0"]
+    assert few[1]["evidence"]["members_complete"]
+    assert many[1]["evidence"]["members"] == [f"3.{n}" for n in range(0, 1000, 2)]
+    assert (many[1]["evidence"]["jobs"], many[1]["evidence"]["members_complete"]) == (501, False)
+
+
 def test_the_finding_lasts_while_any_of_its_jobs_does(make_pool):
     pool = make_pool(startds=1, slots=1)
     first = pool.submit_job(requirements="TARGET.HasTape", request_memory=100)
