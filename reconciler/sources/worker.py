@@ -10,14 +10,13 @@ import pickle
 import signal
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
-from reconciler.model.errors import UserError
 from reconciler.model.source import Failure
 from reconciler.sources.wire import Target, Unreadable, Wire
 
@@ -69,23 +68,22 @@ class Result(NamedTuple):
 
 
 class Worker:
-    def __init__(self, context: Any, wire: Wire) -> None:
-        self.pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, wire), daemon=True)
-        try:
-            with theirs:
-                self._process.start()
-        except (EOFError, ConnectionError):
-            # The process that workers are forked from has ended while loading the library.
-            raise UserError(NO_LIBRARY) from None
+    def __init__(self, fork: Callable[[Connection], Callable[[], None]]) -> None:
+        """`fork` starts a process that serves a pipe, and returns a function that kills it."""
+        self.pipe, theirs = Pipe()
+        with theirs:
+            self._kill = fork(theirs)
+
+    def send(self, value: object) -> None:
+        # If it has died, `receive` says so.
+        with contextlib.suppress(OSError):
+            self.pipe.send_bytes(pickle.dumps(value))
 
     def begin(self, index: int, query: Query) -> None:
         self.index, self.query = index, query
         self._began = self._heard = time.monotonic()
         self._parts: list[Any] = []
-        # If it has died, `receive` says so.
-        with contextlib.suppress(OSError):
-            self.pipe.send_bytes(pickle.dumps(query))
+        self.send(query)
 
     @property
     def age(self) -> float:
@@ -116,7 +114,7 @@ class Worker:
 
     def end(self) -> None:
         self.pipe.close()
-        self._process.kill()
+        self._kill()
 
 
 class _Message(msgspec.Struct, Generic[T], array_like=True):
@@ -131,7 +129,7 @@ def _decoder(returns: Any) -> msgspec.msgpack.Decoder[_Message[Any]]:
     return msgspec.msgpack.Decoder(_Message[returns])
 
 
-def _serve(pipe: Connection, wire: Wire) -> None:
+def serve(pipe: Connection, wire: Wire) -> None:
     # The parent decides when to stop. Should it be killed, the alarm ends a stuck query.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)

@@ -1,20 +1,19 @@
 """Runs a batch of queries on worker processes."""
 
 import math
-import multiprocessing
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from multiprocessing import forkserver
+from functools import cache
 from multiprocessing.connection import Connection, wait
+from multiprocessing.context import ForkProcess
 from typing import Literal
 
-from reconciler.model.errors import UserError
+from reconciler.sources.fork_server import ForkServer
 from reconciler.sources.pace import Pace
 from reconciler.sources.wire import Wire
-from reconciler.sources.worker import Query, Result, Worker
+from reconciler.sources.worker import Query, Result, Worker, serve
 
 _POLL = 0.02
 
@@ -23,21 +22,9 @@ class Stopped(Exception):
     """The product is shutting down."""
 
 
-def warm_up() -> None:
-    """Starts the process that workers are forked from, which loads the library just once."""
-    # Whatever is left out is imported anew by every worker.
-    ours = [f"reconciler.sources.{module}" for module in ("live", "queries", "judging")]
-    to_start = ["multiprocessing.popen_forkserver", "pkgutil", "reconciler.cli"]
-    forkserver.set_forkserver_preload(["htcondor2", *to_start, *ours])
-    # Otherwise it would import from the working directory first, whoever can write there.
-    os.environ["PYTHONSAFEPATH"] = "1"
-    try:
-        forkserver.ensure_running()
-    except OSError as error:
-        raise UserError(
-            f"Cannot start worker processes: {error}. They need a socket in the temporary "
-            "directory, so point TMPDIR at a writable one with a short path."
-        ) from None
+@cache
+def _fork_server() -> ForkServer:
+    return ForkServer()
 
 
 class Workers:
@@ -45,12 +32,10 @@ class Workers:
 
     def __init__(self, wire: Wire, start_method: Literal["forkserver", "fork"] = "forkserver"):
         self.wire = wire
-        self._context = multiprocessing.get_context(start_method)
+        self._server = _fork_server() if start_method == "forkserver" else None
         self._stopping = threading.Event()
         # Until when it is known to wait for daemons or for time to pass, on the monotonic clock.
         self.active_until = time.monotonic()
-        if start_method == "forkserver":
-            warm_up()
 
     def stop(self) -> None:
         """From any thread: `run` and `let_pass` kill their workers and raise Stopped."""
@@ -88,7 +73,7 @@ class Workers:
                     if (index := _next(waiting, queries, busy)) is None:
                         break
                     forked = not idle
-                    worker = Worker(self._context, self.wire) if forked else idle.pop()
+                    worker = self._new_worker() if forked else idle.pop()
                     busy[worker.pipe] = worker
                     worker.begin(index, queries[index])
                 if not waiting:
@@ -107,6 +92,18 @@ class Workers:
         finally:
             _end(idle + list(busy.values()))
         return results
+
+    def _new_worker(self) -> Worker:
+        if not self._server:
+            return Worker(self._fork_here)
+        worker = Worker(self._server.fork)
+        worker.send(self.wire)
+        return worker
+
+    def _fork_here(self, pipe: Connection) -> Callable[[], None]:
+        child = ForkProcess(target=serve, args=(pipe, self.wire), daemon=True)
+        child.start()
+        return child.kill
 
 
 def _next(

@@ -129,7 +129,7 @@ def test_a_frozen_startd_costs_its_own_answer_alone(make_pool):
     ]
 
 
-def test_the_temporary_directory_is_too_deep_for_a_socket(tmp_path, monkeypatch):
+def test_a_temporary_directory_too_deep_for_a_socket_is_not_needed(tmp_path, monkeypatch):
     (deep := tmp_path / ("x" * 120)).mkdir()
     monkeypatch.setenv("TMPDIR", str(deep))
-    assert_refused(cli("check"), "TMPDIR")
+    assert_refused(cli("check"), "connection refused")

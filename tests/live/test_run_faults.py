@@ -193,7 +193,7 @@ def test_our_clock_steps_and_the_host_sleeps(make_pool, tmp_path):
 
         # A sleeping host runs nothing, and wakes to a later wall clock.
         process = psutil.Process(service.process.pid)
-        wait_for(lambda: len(process.children(recursive=True)) > 2, "a query", every=0.001)
+        wait_for(lambda: len(process.children(recursive=True)) > 1, "a query", every=0.001)
         process.suspend()
         asleep = [process, *process.children(recursive=True)]
         for step in (psutil.Process.suspend, lambda _: set_clock(9 * 3600), psutil.Process.resume):

@@ -11,11 +11,6 @@ from reconciler.sources.workers import Workers
 from tests.support.counting import Count
 
 
-@pytest.fixture(autouse=True)
-def _restore_what_the_workers_set(monkeypatch):
-    monkeypatch.setenv("PYTHONSAFEPATH", "1")
-
-
 @pytest.mark.parametrize(
     ("spoilt", "failure"),
     [
