@@ -14,13 +14,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from reconciler.sources.saved import values
+from reconciler.sources.saved import damage, values
 from reconciler.sources.saved.records import Record, parses
 
 MAX_FILE = 8 << 30
 MAX_ADS = 2_000_000
 # Also the most text that may lie between two ads.
 MAX_AD = 8 << 20
+_A_FEW_ADS = 1 << 16
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_.]*+"
 _AD_START = re.compile(
@@ -28,6 +29,8 @@ _AD_START = re.compile(
     re.MULTILINE,
 )
 _LONG_END = re.compile(rf"\n(?![ \t]*+{_NAME}[ \t]*+=(?![=?!]))")
+# A schedd's history file ends each ad with such a line, in place of a blank one.
+_END_OF_AD = re.compile(r"\n[ \t]*+(?:\n|\*\*\* )")
 _PROMPT = re.compile(r"\bcondor_(?:q|status)\b|^[ \t]*+(?:#|-- )", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _REMAINS_OF_AN_AD = re.compile(r'</a>|^[ \t]*+"\w++": ', re.MULTILINE)
@@ -39,7 +42,10 @@ _TABLE = re.compile(
     r"|Total for (?:query|all users):|\d+ jobs; )",
     re.MULTILINE,
 )
-_NO_JOBS = re.compile(r"\s*+(?:All queues are empty|[][\s]*+$|<[?!/]?\w)")
+_NO_JOBS = re.compile(r"\s*+(?:All queues are empty|[][\s]*+$|<\?xml|<(?:!DOCTYPE |/)?classads)")
+_TOOL_FAILED = re.compile(r"Failed to (?:fetch|connect)|: (?:command )?not found|^Error\b", re.M)
+# Two ads differ in one of these. In one ad any other attribute may be given twice.
+_IDENTITY = {"name", "globaljobid", "clusterid", "procid"}
 _decode_json = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -105,6 +111,8 @@ class _Scanner:
             raise BadDump(f"is cut off: it ends before its closing {self._closer}")
         if self._has_table and not found_any:
             raise BadDump("holds the default table, which leaves out most of each ad")
+        if not found_any and _TOOL_FAILED.search(rest):
+            raise BadDump("holds no ads, but the error of a command that failed")
         if not found_any and not _says_no_jobs(rest):
             raise BadDump("holds no ads in the -long, -json or -xml format")
 
@@ -126,6 +134,7 @@ class _Scanner:
         """Reads the text between two ads."""
         between = self._text[self._at : end]
         if between.strip(", \t\n"):
+            self._refuse_changed_ads(between)
             if self._closer and not between.lstrip(", \t\n").startswith(self._closer):
                 raise self._bad("is cut off or damaged at")
             if not self._closer and _REMAINS_OF_AN_AD.search(between):
@@ -141,6 +150,19 @@ class _Scanner:
                 self._closer = "" if opening.endswith("<classads/>") else "</classads>"
         self._at = end
 
+    def _refuse_changed_ads(self, text: str) -> None:
+        """Names the cause if the text, which begins at the present place, holds such ads."""
+        if found := damage.unreadable_ads(text):
+            cause, offset = found
+            self._at += offset
+            raise self._bad(f"{cause}, from")
+
+    def _damaged(self, problem: str, end: int) -> BadDump:
+        """Returns the refusal of the ad that begins at the present place and fails at `end`."""
+        self._refuse_changed_ads(self._text[self._at : self._at + _A_FEW_ADS])
+        self._at = end
+        return self._bad(problem)
+
     def _long(self) -> Record:
         stop = _LONG_END.search(self._text, self._at, self._at + MAX_AD)
         end = stop.start() if stop else len(self._text)
@@ -148,11 +170,14 @@ class _Scanner:
         lines = self._text[self._at : end].split("\n")
         names, written = zip(*map(_long_attribute, lines), strict=True)
         record = Record.of(names, written, values.from_long)
-        if len(record.places) < len(names) and len(set(map(str.lower, names))) < len(names) * 0.9:
+        if len(record.places) < len(names) and _are_several_ads(names, written):
             raise self._bad("lacks the blank lines between its ads, from")
+        # No user can set MyType, so whatever spoiled it was done to the file.
+        if record.has("MyType") and not record.text("MyType"):
+            self._refuse_changed_ads("\n".join(lines))
         self._at = end
         # The tools end every ad with a blank line.
-        if not _BLANK_LINE.match(self._text, end):
+        if not _END_OF_AD.match(self._text, end):
             self._require_whole(names, record)
         if record.places is not self._last_places:
             self._last_places, self._last_type = record.places, record.text("MyType")
@@ -202,8 +227,7 @@ class _Scanner:
             unclosed = "Unterminated" in str(error) and not self._ended
             end = len(self._text) if unclosed else getattr(error, "pos", self._at)
             self._limit(end)
-            self._at = end
-            raise self._bad("is cut off or damaged at") from None
+            raise self._damaged("is cut off or damaged at", end) from None
         self._at = end
         return record
 
@@ -228,7 +252,7 @@ class _Scanner:
                 return Record.of(names, written, values.from_xml)
         else:
             self._limit(len(self._text))
-        raise self._bad("is cut off or damaged in the ad at")
+        raise self._damaged("is cut off or damaged in the ad at", self._at)
 
     def _limit(self, end: int) -> None:
         if end - self._at >= MAX_AD - 1:
@@ -244,6 +268,17 @@ class _Scanner:
 
 def _too_large() -> BadDump:
     return BadDump(f"is larger than {MAX_FILE >> 30} GiB, the limit for one file")
+
+
+def _are_several_ads(names: tuple[str, ...], written: tuple[str, ...]) -> bool:
+    lower = [name.lower() for name in names]
+    # A cluster's own ad, whose attributes its jobs inherit, has the ProcId -1.
+    identities = {
+        pair
+        for pair in zip(lower, written, strict=True)
+        if pair[0] in _IDENTITY and pair[1] != "-1"
+    }
+    return len(dict(identities)) < len(identities) and len(set(lower)) < len(lower) * 0.9
 
 
 def _says_no_jobs(text: str) -> bool:

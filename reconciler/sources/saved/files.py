@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from reconciler.model.errors import UserError
-from reconciler.sources.saved import dumps
+from reconciler.sources.saved import damage, dumps
 from reconciler.sources.saved.dumps import MAX_ADS, BadDump
 from reconciler.sources.saved.records import Record
 from reconciler.sources.saved.sorting import Contents, by_daemon
@@ -97,11 +97,19 @@ def _must_suit_its_role(file: _File, count: int) -> None:
         if count or kind == "slot":
             raise BadDump(f"holds no {kind} ads")
         return
+    if ads[0].has("EpochWriteDate"):
+        raise BadDump("is a history of runs that have ended, which would pass for running jobs")
+    if len(ads) > 1 and all(len(ad.values) == 1 for ad in ads):
+        raise BadDump("has one attribute to an ad, or a blank line after every line")
     if not any(not _lacking(ad, kind) for ad in ads):
         raise BadDump(f"has no {kind} ad with {_lacking(ads[0], kind)}")
     for ad, end in ((ads[0], "first"), (ads[-1], "last")):
         if lacking := _lacking(ad, kind):
             raise BadDump(f"is cut off: its {end} {kind} ad has no {lacking}")
+    if all(_unreadable(ad, kind) for ad in ads):
+        name = _unreadable(ads[0], kind)
+        cause = damage.changed_characters("\n".join(ads[0].values))
+        raise BadDump(cause or f"has no {kind} ad whose {name} is written as HTCondor writes it")
 
 
 def _lacking(ad: Record, kind: AdKind) -> str | None:
@@ -111,6 +119,14 @@ def _lacking(ad: Record, kind: AdKind) -> str | None:
         numbered = ad.has("ClusterId", "ProcId")
         needed = ["JobStatus"] if numbered else ["GlobalJobId", "JobStatus"]
     return next((name for name in needed if not ad.has(name)), None)
+
+
+def _unreadable(ad: Record, kind: AdKind) -> str | None:
+    """Returns an attribute that no check can do without, if its value is not of its type."""
+    if kind == "job" and ad.number("JobStatus") is None:
+        return "JobStatus"
+    texts = ["GlobalJobId"] if kind == "job" else ["Name", "State", "Activity"]
+    return next((name for name in texts if ad.has(name) and not ad.text(name)), None)
 
 
 def _must_be_comparable(files: Sequence[_File], with_each_other: bool) -> None:

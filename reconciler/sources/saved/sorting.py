@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from reconciler.model.ads import JobStatus
 from reconciler.model.names import address_in, endpoint, number_of, schedd_of, startd_of
 from reconciler.model.source import Source
 from reconciler.model.text import classad_string
@@ -107,6 +108,9 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
             if not job.has("GlobalJobId") and job.has("ClusterId", "ProcId"):
                 job_id = f"{job.number('ClusterId')}.{job.number('ProcId')}"
                 job = job.setting("GlobalJobId", classad_string(job_id))
+            if _was_removed_and_left(job):
+                # This keeps it from being taken for a removed job that is stuck in the queue.
+                job = job.setting("LeaveJobInQueue", "true")
             job_id = job.text("GlobalJobId")
             name = schedd_of(job_id) or banner.name or _stand_in_name(number, files)
             queues.setdefault(name, {})[job_id] = job
@@ -123,6 +127,12 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
         target = Target(Source("schedd", name), addresses.get(name.lower(), ""))
         look[target] = Answer({"job": list(latest.values())}, clock, clock)
     return look
+
+
+def _was_removed_and_left(job: Record) -> bool:
+    """A history holds jobs whose clean-up is done, and has no ServerTime as condor_q gives."""
+    in_history = job.has("JobFinishedHookDone") and not job.has("ServerTime")
+    return in_history and job.number("JobStatus") == JobStatus.REMOVED
 
 
 def _join_by_number(schedds: Look, answers: Iterable[Answer]) -> None:
