@@ -27,6 +27,7 @@ SYSTEM_PACKAGES = {
     "mmdebstrap": "mmdebstrap",
     "nft": "nftables",
     "pgrep": "procps",
+    "qemu-system-x86_64": "qemu-system-x86",
     "systemd-analyze": "systemd",
 }
 OTHER_NAMES = {"alertmanager": "prometheus-alertmanager", "chromium": "chromium-browser"}
@@ -238,7 +239,7 @@ def _locked(purpose):
 
 def main():
     names = ["condor_schedd", "prometheus", "promtool", "alertmanager", "amtool"]
-    names += [name for name in SYSTEM_PACKAGES if name != "mmdebstrap"]
+    names += [name for name in SYSTEM_PACKAGES if name not in ("mmdebstrap", "qemu-system-x86_64")]
     try:
         for name in names:
             print(f"{name:16} {find(name)}")
