@@ -25,7 +25,8 @@ _forget_this_machines_pool()
 
 @pytest.fixture(autouse=True, scope="session")
 def _private_state_directory(tmp_path_factory):
-    """Keeps a test that names no database away from the user's own."""
+    """Keeps a test that names no database or settings away from the user's and the service's."""
+    os.environ["HTCONDOR_RECONCILER_ROOT"] = str(tmp_path_factory.mktemp("root"))
     os.environ.pop("STATE_DIRECTORY", None)
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 

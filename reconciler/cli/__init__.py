@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import traceback
+from pathlib import Path
 
 import click
 
@@ -20,6 +21,10 @@ def commands() -> None:
 
     It only reads: nothing in the pool is changed.
     """
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise UserError("The working directory has been deleted. Change to another.") from None
 
 
 commands.add_command(check.check)

@@ -78,6 +78,7 @@ def check(
     from reconciler.sources.workers import Workers
 
     workers = Workers(LiveWire())
+    config = options.for_live_pool(config, collectors)
     settings = options.settings(config, collectors=collectors, settle=settle)
     return check_once(workers, settings, as_json)
 

@@ -38,6 +38,7 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
     from reconciler.sources.reader import Reader
 
     gc.disable()
+    config = options.for_live_pool(config, collectors)
     reader = Reader(workers, options.settings(config, collectors=collectors))
     with output.progress() as show:
         show("Asking the pool")

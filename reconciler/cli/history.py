@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reconciler.cli import options, when
+from reconciler.cli import options, service_files, when
 from reconciler.model.errors import UserError
 from reconciler.model.text import counted, duration, printable
 
@@ -49,9 +49,10 @@ def history(
     from reconciler.store.history import History
 
     start = None if since is None else when.parse(since, datetime.now(UTC))
-    settings = load(config, database=database)
+    settings = load(config if database else service_files.settings_file(config))
+    database = database or service_files.database(settings, config)
     known = [each.name for each in CHECKS] + [rule.name for rule in settings.rules]
-    with closing(History(settings.database)) as past:
+    with closing(History(database)) as past:
         for name in checks:
             if name not in known and not past.has_check(name):
                 hint = did_you_mean(name, known)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from reconciler.cli import service_files
 from reconciler.model.errors import UserError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ database = click.option(
     type=FILE,
     # Unlike one in the settings, it starts at the working directory.
     callback=lambda _, __, path: path and path.absolute(),
-    help="The SQLite file. Default: in your state directory.",
+    help="The SQLite file. Default: in your state directory; to read, the service's comes first.",
 )
 webhook = click.option(
     "--webhook",
@@ -41,6 +42,11 @@ webhook = click.option(
     help="Post alerts here, as Alertmanager would; repeat for each. Replaces the file's webhooks.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def for_live_pool(config: Path | None, collectors: tuple[str, ...]) -> Path | None:
+    """Returns the settings file of a command that asks a pool."""
+    return service_files.settings_file(config, unless="--pool" if collectors else None)
 
 
 def settings(config: Path | None, **flags: Any) -> "Settings":

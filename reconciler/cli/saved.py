@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from reconciler.checks.copies import AD_LIFETIME
-from reconciler.cli import options, output
+from reconciler.cli import options, output, service_files
 from reconciler.config import Settings
 from reconciler.model.text import duration
 from reconciler.sources.saved import replay
@@ -32,6 +32,7 @@ def of_files(
     jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Path], config: Path | None
 ) -> Replay:
     forget_this_machines_pool()
+    config = service_files.settings_file(config, unless="saved output")
     settings = replay.for_files(options.settings(config))
     with output.progress() as show:
         show("Reading the files")

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from reconciler.cli import exits, options
+from reconciler.cli import exits, options, service_files
 from reconciler.model.errors import UserError
 
 
@@ -28,6 +28,7 @@ def send_test_alert(
     from reconciler.alerts import trial
     from reconciler.config.alerts import with_webhooks
 
+    config = service_files.settings_file(config, unless="--webhook" if webhooks else None)
     settings = with_webhooks(options.settings(config), webhooks)
     places = {own.public_name: place for place, own in settings.alerts.receivers().items()}
     if not places:
