@@ -62,4 +62,8 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
         if not culprit.isascii() and not culprit.isalnum():
             name = unicodedata.name(culprit, "strange character").lower()
             return f"A {name} is there, as in text pasted from a web page. Type that part again."
+        if culprit == "`":
+            return "A backtick is there, as in a block copied from Markdown. Remove the ``` lines."
+    if re.search(r"\r(?!\n)", text):
+        return "A line ends in a carriage return alone. Save the file with Unix line ends."
     return _TOML_IN_BRIEF

@@ -129,3 +129,16 @@ def test_check_config_names_each_ignore_rule_that_has_expired(host, until):
     [note] = [line for line in result.stdout.splitlines() if "ignore[" in line]
     assert note.startswith("ignore[2] (disk swap) expired on 2020-02-03")
     assert result.exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('```toml\npool = "a"\n```\n', "Markdown"), ('pool = "a"\rsettle = 1\r', "carriage return")],
+)
+def test_check_config_names_what_pasting_did_to_the_file(host, text, cause):
+    host.settings.write_bytes(text.encode())
+
+    result = host.cli("check-config", host.settings)
+
+    assert result.exit_code == 3
+    assert cause in result.stderr
