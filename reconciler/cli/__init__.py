@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import traceback
-from pathlib import Path
 
 import click
 
@@ -21,10 +20,6 @@ def commands() -> None:
 
     It only reads: nothing in the pool is changed.
     """
-    try:
-        Path.cwd()
-    except FileNotFoundError:
-        raise UserError("The working directory has been deleted. Change to another.") from None
 
 
 commands.add_command(check.check)

@@ -40,8 +40,7 @@ def capture(
     config = options.for_live_pool(config, collectors)
     settings = options.settings(config, collectors=collectors, settle=settle)
     gc.disable()
-    # Starting a worker leaves a working directory that this account cannot enter.
-    with Destination(directory.absolute()) as destination, output.progress() as show:
+    with Destination(directory) as destination, output.progress() as show:
         manifest = capturing.write(destination, workers, _rehearse(settings, show), settings, show)
 
     daemons = manifest.looks[0]

@@ -13,6 +13,14 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
+
+def _absolute(path: Path) -> Path:
+    try:
+        return path.absolute()
+    except FileNotFoundError:
+        raise UserError(f"Cannot find {path}: the working directory has been deleted.") from None
+
+
 pool = click.option(
     "--pool",
     "collectors",
@@ -31,7 +39,7 @@ database = click.option(
     "--database",
     type=FILE,
     # Unlike one in the settings, it starts at the working directory.
-    callback=lambda _, __, path: path and path.absolute(),
+    callback=lambda _, __, path: path and _absolute(path),
     help="The SQLite file. Default: in your state directory; to read, the service's comes first.",
 )
 webhook = click.option(

@@ -7,7 +7,7 @@ from tests.support.pool import Pool
 from tests.support.product import subjects
 from tests.support.unprivileged import unprivileged_cli
 
-FOLDERS = {"closed": "chmod 0 .", "in a closed one": "chmod 0 .."}
+FOLDERS = {"closed": "chmod 0 .", "in a closed one": "chmod 0 ..", "deleted": "rmdir ../inner"}
 SETTINGS = 'settle = 0\nrules = [{ name = "site_rule", ad = "job", when = "true" }]'
 
 
@@ -48,8 +48,8 @@ def test_check_works_in_a_folder_that_cannot_be_entered(pool, folder, kind):
     assert result.seen["running_jobs"] == 1
 
 
-def test_a_deleted_folder_is_named_as_the_cause(pool, folder):
-    result = unprivileged_cli("check", first="rmdir ../inner", env=pool.env, cwd=folder)
+def test_a_database_in_a_deleted_folder_is_refused_with_that_cause(folder):
+    result = unprivileged_cli("history", "--database", "db", first=FOLDERS["deleted"], cwd=folder)
 
     assert result.exit_code == 3
     assert "working directory has been deleted" in result.stderr
@@ -62,7 +62,7 @@ def test_a_capture_is_written_from_a_closed_folder_but_never_in_it(pool, folder,
         return unprivileged_cli(*args, first=FOLDERS["closed"], env=pool.env, cwd=folder)
 
     assert capture(tmp_path / "incident").exit_code == 0
-    assert f"Cannot write to {folder}/incident: Permission denied" in capture("incident").stderr
+    assert "Cannot write to incident: Permission denied" in capture("incident").stderr
 
 
 def test_commands_use_the_services_settings(pool, on_services_host, services_settings, tmp_path):
