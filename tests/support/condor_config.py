@@ -73,8 +73,15 @@ CARELESS_AUTOCLUSTERS = {
     "NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE": 1,
 }
 
+# For a pool. A 25.14 daemon dies of any UDP command in an AES session.
+UDP_UPDATES = {"UPDATE_COLLECTOR_WITH_TCP": False, "SEC_DEFAULT_CRYPTO_METHODS": "BLOWFISH"}
+
 # For a startd: it hears of a match from the negotiator, and then turns the schedd away.
-REFUSES_CLAIMS = {"DENY_DAEMON": "*", "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": False}
+REFUSES_CLAIMS = {
+    "DENY_DAEMON": "*",
+    "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": False,
+    "WANT_UDP_COMMAND_SOCKET": False,  # Or the news comes by UDP, which ends a 25.14 startd.
+}
 
 BASE = LOOPBACK_ONLY | NOTHING_FROM_THIS_MACHINE | WITHOUT_MASTER | OPEN_ACCESS | QUICK
 

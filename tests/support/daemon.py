@@ -1,5 +1,6 @@
 """One HTCondor daemon on a pretend host of its own."""
 
+import signal
 import subprocess
 import time
 
@@ -103,8 +104,8 @@ class Daemon:
         if children or "DAEMON_LIST" not in self.settings:
             self._child.wait()
 
-    def stop(self):
-        self._child.terminate()
+    def stop(self, fast=False):
+        self._child.send_signal(signal.SIGQUIT if fast else signal.SIGTERM)
         wait_for(lambda: not self.is_running, f"{self.host} to shut down")
 
     def _read_address(self):

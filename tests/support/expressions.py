@@ -61,7 +61,7 @@ def try_on_negotiator(seed, pairs):
 
     The product judges them before there is a negotiator, and again once that has had its say.
     """
-    rng, submit = random.Random(seed), ""
+    rng, submits = random.Random(seed), []
     startd = {"STARTD_ATTRS": ", ".join(OF_SLOT), "MAX_SLOT_TYPES": pairs}
     for n in range(1, pairs + 1):
         start = decidable(rng, OF_SLOT, OF_JOB, depth=2) if rng.random() < 0.7 else "true"
@@ -76,12 +76,14 @@ def try_on_negotiator(seed, pairs):
         commands |= {f"MY.{name}": text for name, text in attributes(rng, OF_JOB).items()}
         commands["requirements"] = f"SlotID == {n} && ({decidable(rng, OF_JOB, OF_SLOT, 2)})"
         commands["request_memory"] = rng.choice([16, 16, 16, 16, 16, 16, 512, 513])
-        submit += "".join(f"{name} = {text}\n" for name, text in commands.items()) + "queue\n"
+        submits.append("".join(f"{name} = {text}\n" for name, text in commands.items()))
 
     with Pool(startds=0, negotiator=False) as pool:
         pool.add_startd("ep1", pairs, **startd)
         pool.wait_until_listed("ep1", lambda ads: len(ads) == pairs)
-        pool.tool("condor_submit", stdin=submit)
+        # HTCondor 25 takes one queue statement in a file.
+        for submit in submits:
+            pool.tool("condor_submit", stdin=f"{submit}queue\n")
         before = _unmatchable(pool)
         pool.add_negotiator()
         pool.wait_for_negotiation()

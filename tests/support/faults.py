@@ -18,9 +18,9 @@ class Faults:
         """`kill -9` of a daemon, and of its shadows, starters and jobs unless told otherwise."""
         self.daemon(host).crash(children)
 
-    def stop(self, host):
-        """A clean shutdown."""
-        self.daemon(host).stop()
+    def stop(self, host, fast=False):
+        """A clean shutdown, which is graceful unless `fast`."""
+        self.daemon(host).stop(fast)
 
     def restart(self, host, same_address=False, **settings):
         """Starts a daemon again, after a clean shutdown if it is running.

@@ -109,6 +109,7 @@ class Pool(StockTools, Jobs, Faults, Product):
         own = {"COLLECTOR_HOST": f"127.0.0.1:{port}", "COLLECTOR_NAME": host}
         if forward_to:
             own["CONDOR_VIEW_HOST"] = self.address(forward_to)
+            own["UPDATE_VIEW_COLLECTOR_WITH_TCP"] = True  # UDP would end a 25.14 collector.
         skew = None if fresh else -TWO_HOURS
         daemon = self._add("collector", host, own | settings, [host], port=port, clock_skew=skew)
         if not fresh:
@@ -209,7 +210,7 @@ class Pool(StockTools, Jobs, Faults, Product):
     def _configure(self, collector_ports, tokens, udp):
         self.settings["COLLECTOR_HOST"] = ", ".join(f"127.0.0.1:{port}" for port in collector_ports)
         if udp:
-            self.settings["UPDATE_COLLECTOR_WITH_TCP"] = False
+            self.settings |= condor_config.UDP_UPDATES
         if tokens:
             key = self.directory / "signing-key"
             key.touch(mode=0o600)
@@ -222,6 +223,8 @@ class Pool(StockTools, Jobs, Faults, Product):
             "SCHEDD_NAME": f"ap1@{self.domain}",
             "SCHEDD_ADDRESS_FILE": self.directory / "ap1" / "log" / "address",
             "LOCAL_DIR": self.work_directory,
+            # Run as root, some tools of HTCondor 25 insist on knowing the pool's account.
+            "CONDOR_IDS": f"{self.work_directory.stat().st_uid}.{self.work_directory.stat().st_gid}",
         }
         self.env = self.admin_env = self._environment("condor_config", client)
         if tokens:
