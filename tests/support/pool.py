@@ -217,6 +217,7 @@ class Pool(StockTools, Jobs, Faults, Product):
             account.give(key).write_text(secrets.token_hex(32))
             self.settings |= condor_config.TOKEN_REQUIRED | {"SEC_TOKEN_POOL_SIGNING_KEY_FILE": key}
 
+        owner = self.work_directory.stat()
         # Tools run as if on ap1, where a user would.
         client = self.settings | {
             "NETWORK_HOSTNAME": f"ap1.{self.domain}",
@@ -224,7 +225,7 @@ class Pool(StockTools, Jobs, Faults, Product):
             "SCHEDD_ADDRESS_FILE": self.directory / "ap1" / "log" / "address",
             "LOCAL_DIR": self.work_directory,
             # Run as root, some tools of HTCondor 25 insist on knowing the pool's account.
-            "CONDOR_IDS": f"{self.work_directory.stat().st_uid}.{self.work_directory.stat().st_gid}",
+            "CONDOR_IDS": f"{owner.st_uid}.{owner.st_gid}",
         }
         self.env = self.admin_env = self._environment("condor_config", client)
         if tokens:
