@@ -14,9 +14,6 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.text import command, counted
 
-# The most ranges of job numbers that one finding lists.
-MAX_RANGES = 500
-
 
 @dataclass(frozen=True)
 class Alike:
@@ -53,13 +50,11 @@ class Alike:
     @property
     def evidence(self) -> dict[str, Any]:
         spans = (span for each in self.judgements for span in each.kind.spans)
-        ranges = _ranges(span for span in spans if span.idle_for >= self.least_idle)
         return {
             "jobs": self.count,
             "owner": self.kind.owner,
             "idle_for": self.kind.idle_for[0],
-            "members": ranges[:MAX_RANGES],
-            "members_complete": len(ranges) <= MAX_RANGES,
+            "members": _ranges(span for span in spans if span.idle_for >= self.least_idle),
         }
 
     def suspicion(

@@ -188,9 +188,8 @@ def test_a_finding_lists_its_jobs_as_ranges(make_pool):
     few, many = sorted(by_subject(pool.check(AT_ONCE, settle=0)).items())
 
     assert few[1]["evidence"]["members"] == ["1.0-2", "1.4", "2.0"]
-    assert few[1]["evidence"]["members_complete"]
-    assert many[1]["evidence"]["members"] == [f"3.{n}" for n in range(0, 1000, 2)]
-    assert (many[1]["evidence"]["jobs"], many[1]["evidence"]["members_complete"]) == (501, False)
+    assert many[1]["evidence"]["members"] == [f"3.{n}" for n in range(0, 1002, 2)]
+    assert many[1]["evidence"]["jobs"] == 501
 
 
 def test_the_finding_lasts_while_any_of_its_jobs_does(make_pool):
