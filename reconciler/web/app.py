@@ -28,10 +28,14 @@ def application(
             Route("/finding", html.of_pool(pages.finding)),
             Route("/machines", html.of_pool(pages.machines)),
             Route("/sources", html.of_pool(pages.sources)),
+            Route("/checks/", html.manual_index),
             Route("/checks/{name}", html.of_manual),
+            Route("/manual", html.manual_index),
+            Route("/manual/", html.manual_index),
             Route("/manual/{name}", html.of_manual),
             Mount("/static", StaticFiles(packages=[("reconciler.web", "static")])),
-        ]
+        ],
+        exception_handlers={404: html.not_found},
     )
     # A redirect would name this server's own address, not that of a proxy in front of it.
     app.router.redirect_slashes = False

@@ -1,22 +1,18 @@
-"""Filters, searches and pages the findings of a Report. Pure."""
+"""Filters and pages the findings of a Report, as a query string asks. Pure."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from math import ceil
-from typing import Generic, Literal, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from reconciler.model.finding import Finding, FindingKey
-from reconciler.model.report import Report, by_cause
+from reconciler.model.names import host_of
+from reconciler.model.report import Report
+from reconciler.web import ranking, searching, tiles
 from reconciler.web.latest import once_per_report
+from reconciler.web.ranking import Cause
 
 T = TypeVar("T")
-Level = Literal["critical", "warning", "ignored"]
-Cause = list[Finding]
-
-
-def level(finding: Finding) -> Level:
-    return "ignored" if finding.ignored else finding.severity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,37 +28,52 @@ class Filter:
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> Self:
-        return cls(**{field.name: query.get(field.name, "") for field in fields(cls)})
+        return cls(**{field.name: query.get(field.name, "").strip() for field in fields(cls)})
 
     @property
     def given(self) -> dict[str, str]:
         return {name: value for name, value in asdict(self).items() if value}
 
-    @property
-    def words(self) -> set[str]:
-        return set(self.q.casefold().split())
-
     def causes(self, report: Report) -> list[Cause]:
-        """The findings that pass, grouped by check and daemon at fault, worst first."""
+        """Returns the causes of the findings that pass: exact matches first, then the worst."""
         if not self.given:
-            return _all_causes(report)
-        found: Sequence[Finding] = report.findings
-        if self.words:
-            texts, hits = _search_texts(report), list(range(len(found)))
-            for word in self.words:
-                hits = [index for index in hits if word in texts[index]]
-            found = [found[index] for index in hits]
+            return ranking.all_causes(report)
+        if not self.q:
+            return ranking.causes_of(self._passing(ranking.worst_first(report), report))
+        matches = [self._passing(equal, report) for equal in searching.search(report, self.q)]
+        return ranking.causes_of(*matches)
+
+    def _passing(self, found: list[Finding], report: Report) -> list[Finding]:
         if self.check:
             found = [f for f in found if f.check == self.check]
         if self.severity:
-            found = [f for f in found if level(f) == self.severity]
+            found = [f for f in found if ranking.level(f) == self.severity]
         if self.confidence:
             found = [f for f in found if f.confidence == self.confidence]
-        if machine := self.machine.lower():
-            found = [f for f in found if f.machine and f.machine.lower() == machine]
+        if self.machine:
+            machines = _machines_called(self.machine.lower(), report)
+            found = [f for f in found if f.machine and f.machine.lower() in machines]
         if self.daemon:
             found = [f for f in found if f.blame.name == self.daemon]
-        return list(by_cause(found).values())
+        return found
+
+
+def _machines_called(name: str, report: Report) -> set[str]:
+    """Returns the one machine with this full name, or else all with this short name or slot."""
+    known = {tile.name for tile in tiles.tiles(report)}
+    if name in known:
+        return {name}
+    host = host_of(name).removesuffix(".")
+    return {machine for machine in known if searching.is_name_of(machine, host)}
+
+
+def machines_matching(search: str, report: Report) -> list[tiles.Tile]:
+    """Returns the machines whose names have every word: exact matches first, then the worst."""
+    found = tiles.tiles(report)
+    for word in sorted(map(host_of, searching.words_of(search))):
+        found = [tile for tile in found if word in tile.name]
+        found.sort(key=lambda tile: not searching.is_name_of(tile.name, word))
+    return found
 
 
 @dataclass(frozen=True)
@@ -73,32 +84,12 @@ class Page(Generic[T]):
 
 
 def page_of(items: Sequence[T], asked: str, size: int) -> Page[T]:
-    """The nearest page there is, since the list may have shrunk since the link was made."""
+    """Returns the nearest page there is, since the list may have shrunk under an old link."""
     last = max(1, ceil(len(items) / size))
     number = min(max(1, int(asked)), last) if asked.isdecimal() else 1
     return Page(items[(number - 1) * size : number * size], number, last)
 
 
 @once_per_report
-def tally(report: Report) -> Counter[tuple[str, Level]]:
-    """Findings by check and level, worst first."""
-    return Counter([(finding.check, level(finding)) for finding in report.findings])
-
-
-@once_per_report
 def by_key(report: Report) -> Mapping[FindingKey, Finding]:
     return {(finding.check, finding.key): finding for finding in report.findings}
-
-
-@once_per_report
-def _all_causes(report: Report) -> list[Cause]:
-    return list(by_cause(report.findings).values())
-
-
-@once_per_report
-def _search_texts(report: Report) -> list[str]:
-    return [
-        f"{f.check} {f.subject} {f.machine or ''} {f.schedd or ''} {f.blame.name} {f.summary} "
-        f"{f.ignored or ''}".casefold()
-        for f in report.findings
-    ]

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import cache
+from itertools import cycle, pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,6 +21,16 @@ def addresses() -> dict[str, str]:
     return {f"{path.stem}.md": f"manual/{path.stem}" for path in DOCS.glob("*.md")} | {
         f"checks/{path.stem}.md": f"checks/{path.stem}" for path in DOCS.glob("checks/*.md")
     }
+
+
+@cache
+def titles() -> dict[str, str]:
+    """Returns each page's first heading, by its address, in the order of the headings."""
+    headings = {
+        address: (DOCS / file).read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+        for file, address in addresses().items()
+    }
+    return dict(sorted(headings.items(), key=lambda page: page[1]))
 
 
 def page_at(address: str) -> Markup | None:
@@ -40,7 +51,22 @@ def _rendered(file: str) -> Markup:
             for child in token.children:
                 if child.type == "link_open":
                     _redirect(child, file)
+    _label_cells(tokens)
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
+
+
+def _label_cells(tokens: list[Token]) -> None:
+    """Gives each cell its column's heading, which a phone shows in place of the columns."""
+    headings: list[str] = []
+    for token, following in pairwise(tokens):
+        if token.type == "table_open":
+            headings = []
+        elif token.type == "th_open":
+            headings.append("".join(child.content for child in following.children or ()))
+        elif token.type == "tbody_open":
+            labels = cycle(headings)
+        elif token.type == "td_open":
+            token.attrSet("data-label", next(labels))
 
 
 def _anchor(heading: str) -> str:

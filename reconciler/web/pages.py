@@ -1,18 +1,18 @@
 """The status page: what each address shows."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Lock
 from typing import Any
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, Response
 
 from reconciler.config import Settings
-from reconciler.model.report import Report
+from reconciler.model.report import Report, SourceStatus
 from reconciler.model.source import State
 from reconciler.model.status import Status
-from reconciler.web import browsing, manual, rendering, tiles
+from reconciler.web import browsing, manual, ranking, rendering, tiles, wording
 from reconciler.web.browsing import Filter, page_of
 
 CAUSES_PER_PAGE = 20
@@ -25,9 +25,12 @@ View = tuple[str, dict[str, Any]]
 
 def overview(report: Report, _: Request) -> View:
     return "overview", {
-        "causes": Filter().causes(report),
-        "lost_cores": sum([f.cores for f in report.findings if not f.ignored]),
-        "picture": rendering.picture(report),
+        "causes": [cause for cause in ranking.all_causes(report) if cause.harm.findings],
+        "harm": ranking.total_harm(report),
+        "by_check": ranking.harm_by_check(report),
+        "tiles": tiles.labelled(report),
+        "states": tiles.states(report),
+        "sources": _worst_sources_first(report),
     }
 
 
@@ -35,11 +38,11 @@ def findings(report: Report, request: Request) -> View:
     chosen = Filter.from_query(request.query_params)
     causes = chosen.causes(report)
     # One cause is listed in full; several are shown by their first few findings.
-    rows: list[Any] = causes[0] if len(causes) == 1 else causes
+    rows: Sequence[Any] = causes[0].findings if len(causes) == 1 else causes
     size = ROWS_PER_PAGE if len(causes) == 1 else CAUSES_PER_PAGE
     page = page_of(rows, request.query_params.get("page", ""), size)
-    total = sum(map(len, causes))
-    return "findings", {"filter": chosen, "causes": causes, "total": total, "page": page}
+    harm = ranking.total(cause.harm for cause in causes)
+    return "findings", {"filter": chosen, "causes": causes, "harm": harm, "page": page}
 
 
 def finding(report: Report, request: Request) -> View:
@@ -51,17 +54,27 @@ def finding(report: Report, request: Request) -> View:
 
 def machines(report: Report, request: Request) -> View:
     chosen = Filter(q=request.query_params.get("q", ""))
-    found = tiles.tiles(report)
-    for word in chosen.words:
-        found = [tile for tile in found if word in tile.name]
-    page = page_of(tiles.worst_first(found), request.query_params.get("page", ""), ROWS_PER_PAGE)
-    return "machines", {"filter": chosen, "total": len(found), "page": page}
+    found = browsing.machines_matching(chosen.q, report)
+    page = page_of(found, request.query_params.get("page", ""), ROWS_PER_PAGE)
+    states = tiles.states(report)
+    return "machines", {"filter": chosen, "total": len(found), "page": page, "states": states}
 
 
 def sources(report: Report, request: Request) -> View:
-    ordered = sorted(report.sources, key=lambda s: (s.kind == "startd", s.state is State.OK))
+    ordered = _worst_sources_first(report)
     page = page_of(ordered, request.query_params.get("page", ""), ROWS_PER_PAGE)
-    return "sources", {"page": page}
+    by_check = ranking.harm_by_check(report)
+    checks = [(run, by_check.get(run.name, ranking.Harm())) for run in report.checks]
+    checks.sort(key=lambda each: (not each[0].error, each[1].rank, not each[0].unjudged))
+    return "sources", {"page": page, "checks": checks}
+
+
+def _worst_sources_first(report: Report) -> list[SourceStatus]:
+    """Returns the sources with startds last, so that a dark rack cannot hide the others."""
+    return sorted(
+        report.sources,
+        key=lambda s: (s.kind == "startd", s.state is not State.FAILED, s.state is State.OK),
+    )
 
 
 class Pages:
@@ -74,36 +87,50 @@ class Pages:
     def of_pool(self, view: Callable[[Report, Request], View]) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
             if len(request.scope["query_string"]) > MAX_QUERY_BYTES:
-                limit = f"The search is longer than {MAX_QUERY_BYTES:,} bytes. Shorten it.\n"
-                return PlainTextResponse(limit, 414)
+                advice = f"It has more than {MAX_QUERY_BYTES:,} bytes. Shorten it."
+                return self._refusal(request, 414, "The search is too long", advice)
             with self._rendering:
                 status = self._status()
-                if not (report := status.report):
-                    return self._page("waiting", status, root="")
-                template, values = view(report, request)
-                tally = browsing.tally(report)
-                levels: Counter[str] = Counter()
-                for (_, level), count in tally.items():
-                    levels[level] += count
-                return self._page(template, status, root="", tally=tally, levels=levels, **values)
+                template, values = (
+                    view(status.report, request) if status.report else ("waiting", {})
+                )
+                return self._page(request, template, status, **values)
 
         return respond
 
     def of_manual(self, request: Request) -> Response:
-        """A page of docs/, or one made from the settings of a site rule."""
+        """Returns a page of docs/, or one made from the settings of a site rule."""
         address, name = request.scope["path"].removeprefix("/"), request.path_params["name"]
-        details = request.state.details
         text, rule = manual.page_at(address), None
         if not text and address.startswith("checks/"):
             rule = next((rule for rule in self._settings().rules if rule.name == name), None)
         if not (text or rule):
-            return PlainTextResponse("There is no such page.\n", 404)
-        values = {"name": name, "text": text, "rule": rule, "details": details}
-        return self._page("manual", self._status(), root="../", **values)
+            raise HTTPException(404)
+        return self._page(request, "manual", self._status(), name=name, text=text, rule=rule)
+
+    def manual_index(self, request: Request) -> Response:
+        return self._page(request, "contents", self._status(), titles=manual.titles())
+
+    def not_found(self, request: Request, _: Exception) -> Response:
+        return self._refusal(request, 404, "There is no such page", "Check the address.")
+
+    def _refusal(self, request: Request, code: int, heading: str, advice: str) -> Response:
+        return self._page(request, "refusal", self._status(), code, heading=heading, advice=advice)
 
     def _page(
-        self, template: str, status: Status, status_code: int = 200, **values: Any
+        self, request: Request, template: str, status: Status, status_code: int = 200, **values: Any
     ) -> Response:
-        shared = {"settings": self._settings(), "status": status, "report": status.report}
-        html = rendering.render(template, **shared | {"here": template, "details": True} | values)
+        html = rendering.render(
+            template,
+            here=template,
+            # The way up to the overview. A browser does not count an escaped slash.
+            root="../" * (request.scope["raw_path"].count(b"/") - 1),
+            details=request.state.details,
+            settings=self._settings(),
+            status=status,
+            report=status.report,
+            headline=wording.headline(status),
+            unjudged=wording.unjudged(status),
+            **values,
+        )
         return HTMLResponse(html, status_code)

@@ -1,23 +1,19 @@
 """The templates, and the few functions that they may call."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from reconciler.model.finding import timestamp
-from reconciler.model.report import Report
 from reconciler.model.text import counted, duration, printable
-from reconciler.web import tiles
-from reconciler.web.browsing import level
-from reconciler.web.latest import once_per_report
+from reconciler.web import ranking, tiles, wording
 
-# Past this, the picture keeps the worst machines. The list of machines has them all.
-MAX_TILES = 12_000
+# Each page carries this icon, since it is needed when the server can no longer send it.
+_UNKNOWN_ICON = Path(__file__).with_name("static") / "unknown.svg"
 
 
 def _as_text(value: object) -> object:
@@ -48,19 +44,23 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(link=_link, STATES=tiles.STATES)
+_templates.globals.update(
+    link=_link,
+    fact=wording.fact,
+    LEVELS=ranking.LEVELS,
+    STATES=tiles.STATES,
+    NO_ANSWER_ICON=f"data:image/svg+xml,{quote(_UNKNOWN_ICON.read_bytes())}",
+)
 _templates.filters.update(
-    clock=_clock, counted=counted, duration=duration, level=level, number="{:,}".format, keys=_keys
+    clock=_clock,
+    counted=counted,
+    duration=duration,
+    keys=_keys,
+    level=ranking.level,
+    number="{:,}".format,
+    with_code=wording.with_code,
 )
 
 
 def render(template: str, **context: Any) -> str:
     return _templates.get_template(f"{template}.html").render(context)
-
-
-@once_per_report
-def picture(report: Report) -> Markup:
-    every = tiles.tiles(report)
-    shown = every if len(every) <= MAX_TILES else tiles.worst_first(every)[:MAX_TILES]
-    states = Counter([tile.state for tile in every])
-    return Markup(render("picture", tiles=shown, states=states, total=len(every)))

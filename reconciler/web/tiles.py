@@ -3,52 +3,65 @@
 from collections import Counter
 from typing import NamedTuple
 
+from reconciler.model.finding import Finding
 from reconciler.model.names import in_natural_order
 from reconciler.model.report import Machine, Report
-from reconciler.web.browsing import level
 from reconciler.web.latest import once_per_report
+from reconciler.web.ranking import Harm, harm_of
+from reconciler.web.wording import short_name
 
 # Worst first, with what each colour means.
 STATES = {
     "critical": "critical",
-    "warning": "warning",
-    "ignored": "ignored findings only",
-    "verified": "no finding",
-    "unverified": "no finding, known from the collector only",
+    "warning": "with warnings",
+    "ignored": "with ignored findings only",
+    "verified": "with no finding",
+    "unverified": "with no finding, known from the collector only",
 }
-_RANKS = {state: rank for rank, state in enumerate(STATES)}
+# As many tiles with names as fit a phone's screen.
+MAX_TILES = 24
 
 
 class Tile(NamedTuple):
     name: str
-    state: str
-    findings: int
+    harm: Harm
     # None for a machine that findings name and nobody lists any more.
     machine: Machine | None
+
+    @property
+    def state(self) -> str:
+        if self.machine and not any(self.harm):
+            return "verified" if self.machine.verified else "unverified"
+        return self.harm.level
 
 
 @once_per_report
 def tiles(report: Report) -> list[Tile]:
-    """In the order of their names, so that a rack shows as a block."""
-    worst: dict[str, str] = {}
-    counts: Counter[str] = Counter()
+    """Returns every machine, worst first, and equal ones in the order of their names."""
+    found: dict[str, list[Finding]] = {}
     for finding in report.findings:
         if finding.machine:
-            name = finding.machine.lower()
-            counts[name] += 1
-            if name not in worst:
-                worst[name] = level(finding)
+            found.setdefault(finding.machine.lower(), []).append(finding)
     listed = {machine.name.lower(): machine for machine in report.machines}
-    return [
-        Tile(
-            name,
-            worst.get(name) or ("verified" if listed[name].verified else "unverified"),
-            counts[name],
-            listed.get(name),
-        )
-        for name in sorted(listed.keys() | worst.keys(), key=in_natural_order)
+    every = [
+        Tile(name, harm_of(found.get(name, ())), listed.get(name))
+        for name in sorted(listed.keys() | found.keys(), key=in_natural_order)
     ]
+    return sorted(every, key=lambda tile: tile.harm.rank)
 
 
-def worst_first(every: list[Tile]) -> list[Tile]:
-    return sorted(every, key=lambda tile: _RANKS[tile.state])
+@once_per_report
+def states(report: Report) -> Counter[str]:
+    return Counter([tile.state for tile in tiles(report)])
+
+
+def labelled(report: Report) -> dict[str, Tile]:
+    """Returns the tiles of the overview by their labels. A large pool shows only its worst."""
+    shown = tiles(report)
+    if len(shown) > MAX_TILES:
+        shown = [tile for tile in shown[:MAX_TILES] if tile.harm.findings]
+    short = [short_name(tile.name) for tile in shown]
+    return {
+        tile.name if short.count(label) > 1 else label: tile
+        for label, tile in zip(short, shown, strict=True)
+    }

@@ -1,60 +1,90 @@
 // Keeps the page fresh, and copies a remedy. Everything else works without scripts.
-"use strict";
+import { morph, reword } from "./morph.js";
 
 const REFRESH_MS = 10_000;
-let fetchedAt = Date.now();
-let age = ageIn(document);
+const page = document.getElementById("page");
+const icon = document.querySelector("link[rel=icon]");
+let answeredAt = Date.now();
+let askedAt = answeredAt;
+let pendingRequest;
+let nextRefresh = setTimeout(refresh, REFRESH_MS);
 
-function ageIn(page) {
-  return Number(page.querySelector("[data-age]")?.dataset.age);
+// This words an age as the server does.
+function duration(seconds) {
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  if (seconds < 172_800) return `${(seconds / 3600).toFixed(1)} h`;
+  return `${Math.round(seconds / 86_400)} days`;
 }
 
 function showAge() {
-  const seconds = age + (Date.now() - fetchedAt) / 1000;
-  const text =
-    seconds < 120 ? `${Math.round(seconds)} s`
-    : seconds < 7200 ? `${Math.round(seconds / 60)} min`
-    : `${(seconds / 3600).toFixed(1)} h`;
-  for (const element of document.querySelectorAll("[data-age]")) element.textContent = text;
+  const sinceAnswer = Math.max(0, Date.now() - answeredAt);
+  const age = page.querySelector("[data-age]");
+  if (age) reword(age.firstChild, duration(Number(age.dataset.age) + sinceAnswer / 1000));
+  // After a sleep, no request has failed yet, but the last answer vouches for nothing.
+  // A browser may wake a hidden tab only once a minute, so one that comes back gets a moment to ask.
+  const hasJustAsked = Date.now() - askedAt < 1000;
+  if (sinceAnswer > 3 * REFRESH_MS && !document.hidden && !hasJustAsked) showNoAnswer();
 }
 
-// New content must not take away what somebody is typing or selecting.
-function isInUse(main) {
-  const typed = [...main.querySelectorAll("input")].some((box) => box.value !== box.defaultValue);
-  const choosing = document.hasFocus() && document.activeElement.matches("select");
-  return typed || choosing || !getSelection().isCollapsed;
+// The next answer undoes all of this.
+function showNoAnswer() {
+  if (page.classList.contains("no-answer")) return;
+  page.classList.add("no-answer");
+  document.getElementById("offline").hidden = false;
+  document.title = "No answer from the reconciler";
+  icon.href = icon.dataset.noAnswer;
+  Object.assign(page.querySelector("#verdict img"), { src: icon.dataset.noAnswer, alt: "unknown" });
 }
 
-function show(page) {
-  const main = document.querySelector("main");
-  const fresh = page.querySelector("main[data-live]");
-  const changed = fresh.dataset.version !== main.dataset.version;
-  if (changed && isInUse(main)) return;
-  [age, fetchedAt] = [ageIn(page), Date.now()];
-  if (!changed) return;
-  const focused = [...main.querySelectorAll("a, input, button")].indexOf(document.activeElement);
-  main.replaceWith(fresh);
-  fresh.querySelectorAll("a, input, button")[focused]?.focus({ preventScroll: true });
+// Scrolls as far as the change moved most rows in sight. Safari does not do that by itself, and
+// other browsers go by a single row, which may be the one that changed its rank.
+function keepingRowsInPlace(change) {
+  const top = (row) => row.getBoundingClientRect().top;
+  const rows = scrollY > 0 ? [...page.querySelectorAll("main :is([data-key], h2)")] : [];
+  const inSight = rows.map((row) => [row, top(row)]).filter(([, y]) => y >= 0 && y < innerHeight);
+  change();
+  const shifts = inSight.filter(([row]) => row.isConnected).map(([row, y]) => top(row) - y);
+  scrollBy(0, shifts.sort((a, b) => a - b)[Math.floor(shifts.length / 2)] ?? 0);
+}
+
+function show(answer) {
+  // This throws for a proxy's error or log-in page, which has no verdict.
+  const fresh = answer.querySelector("#page > #verdict").parentNode;
+  keepingRowsInPlace(() => morph(page, fresh));
+  morph(icon, answer.querySelector("link[rel=icon]"));
+  document.title = answer.title;
+  answeredAt = Date.now();
 }
 
 async function refresh() {
-  const icon = document.querySelector("link[rel=icon]");
-  let answered = true;
+  clearTimeout(nextRefresh);
+  pendingRequest?.abort();
+  askedAt = Date.now();
+  const request = (pendingRequest = new AbortController());
+  const deadline = setTimeout(() => request.abort(), REFRESH_MS);
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_MS) });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    show(page);
-    document.title = page.title;
-    icon.href = page.querySelector("link[rel=icon]").getAttribute("href");
+    const response = await fetch(location.href, { signal: request.signal });
+    show(new DOMParser().parseFromString(await response.text(), "text/html"));
   } catch {
-    // That includes a proxy's error or log-in page, which has no live content.
-    answered = false;
-    document.title = "No answer from the reconciler";
-    icon.href = "static/unknown.svg";
+    if (request === pendingRequest) showNoAnswer();
   }
-  document.getElementById("offline").hidden = answered;
-  setTimeout(refresh, REFRESH_MS);
+  clearTimeout(deadline);
+  if (request === pendingRequest) nextRefresh = setTimeout(refresh, REFRESH_MS);
 }
+
+setInterval(showAge, 1000);
+
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) return;
+  refresh();
+  showAge();
+});
+
+// Back and Forward can bring a page back as it was left, with choices that its address lacks.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const form of document.forms) form.reset();
+});
 
 document.addEventListener("click", async ({ target: button }) => {
   if (!button.dataset.copy) return;
@@ -68,8 +98,3 @@ document.addEventListener("click", async ({ target: button }) => {
     button.textContent = "Selected: press Ctrl+C";
   }
 });
-
-if (document.querySelector("main[data-live]")) {
-  setInterval(showAge, 1000);
-  setTimeout(refresh, REFRESH_MS);
-}

@@ -1,36 +1,20 @@
-"""The status page in headless Chromium."""
+"""The status page of a real pool, in headless Chromium."""
 
 import contextlib
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pytest
 import urllib3
 from playwright.sync_api import expect
 
-from tests.support import reports
-from tests.support.browser import chromium
+from tests.support.browser import FINDINGS, search
 from tests.support.ports import free_port
 from tests.support.product import findings_of
-from tests.support.waiting import describe, wait_for
+from tests.support.waiting import wait_for
 
 STARTD = "<img/src=x/onerror=alert(1)>"
 MACHINE = "<script>alert(2)</script>'><h1>&amp;"
-PHONE = {"width": 360, "height": 740}
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.set_default_timeout(60_000)
-        yield context.new_page()
 
 
 @contextlib.contextmanager
@@ -54,10 +38,6 @@ def reverse_proxy(upstream, prefix):
             yield f"http://127.0.0.1:{server.server_port}{prefix}/"
         finally:
             server.shutdown()
-
-
-def is_too_wide(page):
-    return page.evaluate("() => document.documentElement.scrollWidth > innerWidth")
 
 
 def test_a_walk_from_the_overview_to_a_finding_shows_html_in_names_as_text(make_pool, page):
@@ -111,7 +91,7 @@ def test_a_walk_from_the_overview_to_a_finding_shows_html_in_names_as_text(make_
 
         page.get_by_role("link", name="how to verify by hand").click()
         expect(page.locator("h1")).to_have_text("phantom_job")
-        page.get_by_role("link", name="Machines").click()
+        page.get_by_role("link", name="Machines", exact=True).click()
         expect(page.locator("table")).to_contain_text(MACHINE)
         assert_nothing_was_injected()
 
@@ -124,51 +104,28 @@ def test_a_walk_from_the_overview_to_a_finding_shows_html_in_names_as_text(make_
         expect(page.locator("h1")).to_have_text("This finding is not open")
 
 
-def test_every_page_fits_a_phone_and_follows_the_colour_scheme(page):
-    long_name = "glidein_1234567_89012345@" + "a-very-long-name-" * 6 + ".example.org"
-    findings = [reports.finding(1, long_name, key="k"), reports.finding(2, severity="critical")]
-    with reports.Site() as site:
-        page.set_viewport_size(PHONE)
-        for machines in 4, 3000:
-            site.show(reports.report(findings, machines))
-            page.goto(site.url)
-            assert not is_too_wide(page), machines
-        finding = "finding?check=phantom_job&key=k"
-        for path in "findings", finding, "machines", "sources", "manual/metrics":
-            assert page.goto(f"{site.url}/{path}").ok
-            assert not is_too_wide(page), path
+def test_a_search_finds_any_job_of_a_group_and_any_finding_of_an_owner(make_pool, page):
+    pool = make_pool(startds=1, slots=1)
+    pool.submit(3, requirements="TARGET.HasTape")
+    pool.run_job(on="ep1")
+    (owner,) = {job["Owner"] for job in pool.jobs().values()}
+    pool.crash_and_restart("ep1", START=False)
+    service = pool.run_daemon("[checks.unmatchable_job]\ngrace = 0")
+    service.wait_for(lambda: findings_of(service, "phantom_job"))
+    service.wait_for(lambda: findings_of(service, "unmatchable_job"))
+    blocked, lost = re.compile(r"Job 1\.0 of"), re.compile(r"Job 2\.0 is")
+    page.goto(service.url)
 
-        expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
-        page.emulate_media(color_scheme="dark")
-        expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 28)")
+    for typed, expected in {
+        "1.2": [blocked],
+        "1.3": [],
+        "2.0": [lost],
+        "ep1 phantom": [lost],
+        f"{owner}@pool.test 1.1": [blocked],
+    }.items():
+        search(page, typed)
+        expect(page.locator(FINDINGS), typed).to_have_text(expected)
 
-
-def test_an_open_page_follows_the_pool_and_says_when_it_no_longer_can(page):
-    def eventually(check):
-        """Hurries the page's clock until it passes, slowly enough for a request to finish."""
-
-        def passes():
-            page.clock.run_for(1000)
-            return check()
-
-        wait_for(passes, describe(check), every=0.15)
-
-    page.clock.install()
-    with reports.Site() as site:
-        page.goto(site.url)
-        expect(page.locator("h1")).to_have_text("Reading the pool")
-
-        site.show(reports.report())
-        eventually(lambda: page.inner_text("h1") == "The pool's daemons agree")
-
-        site.show(reports.report([reports.finding()], finished=reports.NOW.replace(hour=18)))
-        eventually(lambda: page.inner_text("h1") == "1 warning")
-
-        page.get_by_role("searchbox").fill("half typed")
-        site.show(reports.report([reports.finding(severity="critical")]))
-        eventually(lambda: page.title() == "1 critical finding · htcondor")
-        expect(page.get_by_role("searchbox")).to_have_value("half typed")
-        expect(page.get_by_role("alert")).to_be_hidden()
-
-    eventually(lambda: page.get_by_role("alert").is_visible())
-    assert page.title() == "No answer from the reconciler"
+    page.locator(FINDINGS).click()
+    expect(page.locator(".facts")).to_contain_text("1.0-2")
+    expect(page.locator("main")).not_to_contain_text("`")

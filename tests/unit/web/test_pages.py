@@ -10,7 +10,6 @@ from msgspec import structs
 from reconciler.model.alerts import ReceiverStatus
 from reconciler.model.report import CheckRun, Machine, SourceStatus
 from reconciler.model.source import Source, State
-from reconciler.web import rendering
 from tests.support.reports import Site, finding, half_lost, report
 
 MARKUP = "<x-evil a='\"&lt;>#?/%41+"
@@ -21,7 +20,7 @@ def links(page):
 
 
 def headline(page):
-    return html.unescape(re.search(r"<h1>(.*?)(?: <small>|</h1>)", page)[1])
+    return html.unescape(re.search(r"<h1[^>]*>(.*?)(?: <small>|</h1>)", page)[1])
 
 
 def listed_jobs(page):
@@ -50,8 +49,9 @@ def test_the_verdict(site, shown, expected):
     assert headline(site.text("/")) == expected
 
 
-def test_a_stalled_reconciler_does_not_call_the_pool_clean(site):
-    site.show(report(), stalled=True, report_age=1800)
+@pytest.mark.parametrize("why", [{"stalled": True}, {"max_age": 180}])
+def test_an_old_report_does_not_call_the_pool_clean(site, why):
+    site.show(report(), report_age=1800, **why)
 
     page = site.text("/")
 
@@ -97,6 +97,84 @@ def test_filters_and_search(site):
         assert set(listed_jobs(site.text(f"/findings?{query}"))) == expected, query
 
 
+def test_the_worst_leads_by_severity_then_cores_then_jobs_held_up(site):
+    site.show(
+        report(
+            [
+                finding(1, "ep1", cores=0),
+                finding(2, "ep2", cores=0, evidence={"jobs": 900}),
+                finding(3, "ep3", cores=1),
+                finding(4, "ep3", cores=8),
+                finding(5, "ep5", cores=0, severity="critical"),
+                finding(6, "ep6", cores=4),
+                finding(7, "ep6", cores=500, severity="critical", ignored="known"),
+            ],
+            machines=0,
+        )
+    )
+
+    assert listed_jobs(site.text("/")) == [5, 4, 3, 6, 2, 1]
+    assert listed_jobs(site.text("/findings")) == [5, 4, 3, 6, 7, 2, 1]
+    assert [name for _, name in tiles(site.text("/"))] == ["ep5", "ep3", "ep6", "ep2", "ep1"]
+
+
+def test_a_search_puts_what_it_names_before_worse_findings_that_only_resemble_it(site):
+    group = {"owner": "alice", "members": ["3.0-2", "3.10-19", "8.4"]}
+    collector = Source("collector", "127.0.0.1:9618")
+    orphan = {"job": "ap1.example.org#55.1#1798908916"}
+    findings = [
+        finding(101, "ep10.example.org", severity="critical", evidence={"owner": "malice"}),
+        finding(100, "ep10.example.org", severity="critical", blame=collector),
+        finding(1, "ep1.example.org", evidence={"owner": "Bob@example.org"}),
+        finding(200, "ep1.example.org", summary="Job 200.0 is lost since 3.3 h, as is job 66.0."),
+        finding(7, "ep1-gpu.example.org", cores=64),
+        finding(3, "", check="unmatchable_job", evidence=group),
+        finding(9, "ep9.example.org", subject="slot1@ep9.example.org", evidence=orphan),
+    ]
+    site.show(report(findings))
+
+    for typed, expected in {
+        "7.0": [7],
+        "1.0": [1],
+        "Job 1.0?": [1],
+        "(1.0),": [1],
+        "3.2": [3],
+        "3.15": [3],
+        "8.4": [3],
+        "ap1.example.org#3.11#1798908916": [3],
+        "3.3": [],
+        "3.20": [],
+        "ap1.example.org#3.11": [3],
+        "66.0": [200],
+        "55.1": [9],
+        "cluster 55": [9],
+        "alice": [3, 101],
+        "alice@example.org": [3],
+        "owner bob": [1],
+        "alice 3.1": [3],
+        "ep1": [1, 200, 101, 100, 7],
+        "EP1.example.org.": [1, 200],
+        "ep1 restarted": [1, 101, 100, 7],
+        "slot2@ep1": [1, 101],
+        "127.0.0.1": [100],
+        "?": [],
+    }.items():
+        assert listed_jobs(site.text(f"/findings?q={quote(typed)}")) == expected, typed
+
+
+def test_a_machine_filter_takes_a_short_name_a_full_name_or_a_slot(site):
+    names = ["ep1.example.org", "ep1.other.org", "ep10.example.org"]
+    site.show(report([finding(number, name) for number, name in enumerate(names)]))
+
+    for name, expected in {
+        "ep1": [0, 1],
+        "EP1.other.org": [1],
+        "slot3@ep10": [2],
+        "ep": [],
+    }.items():
+        assert listed_jobs(site.text(f"/findings?machine={name}")) == expected, name
+
+
 def test_paging_reaches_every_finding_once_and_keeps_the_filter(site):
     one_cause = [finding(n, "ep0") for n in range(250)]
     many_causes = [finding(n, f"ep{n}", severity="critical") for n in range(1000, 1045)]
@@ -128,11 +206,11 @@ def test_a_tile_has_the_colour_of_its_worst_finding_even_when_nobody_lists_the_m
     site.show(structs.replace(report(findings), machines=machines))
 
     assert tiles(site.text("/")) == [
-        ("verified", "ep1"),
         ("critical", "ep2"),
-        ("unverified", "ep3"),
         ("warning", "ep9"),
         ("ignored", "ep10"),
+        ("verified", "ep1"),
+        ("unverified", "ep3"),
     ]
     assert re.findall(r"</i>(\w+)</td>", site.text("/machines")) == [
         "ep2",
@@ -141,29 +219,14 @@ def test_a_tile_has_the_colour_of_its_worst_finding_even_when_nobody_lists_the_m
         "ep1",
         "ep3",
     ]
-    assert re.findall(r"</i>(\w+)</td>", site.text("/machines?q=EP1")) == ["ep10", "ep1"]
+    assert re.findall(r"</i>(\w+)</td>", site.text("/machines?q=EP1")) == ["ep1", "ep10"]
 
 
-def test_past_its_limit_the_picture_keeps_the_worst(site, monkeypatch):
-    monkeypatch.setattr(rendering, "MAX_TILES", 5)
-    site.show(report([finding(1, "ep30.example.org")], machines=30))
-
-    page = site.text("/")
-
-    assert len(tiles(page)) == 5
-    assert ("warning", "ep30.example.org") in tiles(page)
-    assert "29 no finding" in page
-
-
-def test_with_50000_findings_pages_stay_small_and_every_machine_has_a_tile(site):
+def test_with_50000_findings_pages_stay_small(site):
     site.show(half_lost(10_000))
 
-    overview = site.text("/")
-
-    assert headline(overview) == "50,000 warnings"
-    assert len(tiles(overview)) == 10_000
-    assert len(overview) < 1_500_000
-    for path in "/findings", "/findings?q=job&page=200", "/machines?page=50", "/sources":
+    assert headline(site.text("/")) == "50,000 warnings"
+    for path in "/", "/findings", "/findings?q=job&page=200", "/machines?page=50", "/sources":
         assert len(site.text(path)) < 100_000
 
 

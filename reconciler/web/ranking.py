@@ -1,0 +1,117 @@
+"""The one order of findings, causes and machines: by severity, then by cost. Pure."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from reconciler.model.finding import Finding
+from reconciler.model.report import Report, by_cause
+from reconciler.web.latest import once_per_report
+
+Level = Literal["critical", "warning", "ignored"]
+LEVELS: tuple[Level, ...] = ("critical", "warning", "ignored")
+
+
+def level(finding: Finding) -> Level:
+    return "ignored" if finding.ignored else finding.severity
+
+
+class Harm(NamedTuple):
+    """What some findings add up to. Ignored ones are counted apart, and cost nothing."""
+
+    critical: int = 0
+    warning: int = 0
+    ignored: int = 0
+    cores: int = 0
+    jobs_held_up: int = 0
+
+    @property
+    def findings(self) -> int:
+        """The number of findings that are not ignored."""
+        return self.critical + self.warning
+
+    @property
+    def level(self) -> Level:
+        return "critical" if self.critical else "warning" if self.warning else "ignored"
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """A sort key that puts the worst first, and no finding at all last."""
+        cost = self.cores, self.jobs_held_up, self.critical, self.warning, self.ignored
+        return LEVELS.index(self.level), *[-amount for amount in cost]
+
+
+class Cause(NamedTuple):
+    """The findings of one check about one daemon at fault."""
+
+    findings: Sequence[Finding]
+    harm: Harm
+
+
+def harm_of(findings: Iterable[Finding]) -> Harm:
+    critical = warning = ignored = cores = jobs = 0
+    for finding in findings:
+        if finding.ignored:
+            ignored += 1
+            continue
+        if finding.severity == "critical":
+            critical += 1
+        else:
+            warning += 1
+        cores += finding.cores
+        jobs += _jobs_held_up(finding)
+    return Harm(critical, warning, ignored, cores, jobs)
+
+
+def total(harms: Iterable[Harm]) -> Harm:
+    return Harm(*map(sum, zip(*harms, strict=True)))
+
+
+def causes_of(*tiers: Sequence[Finding]) -> list[Cause]:
+    """Returns the causes, by the first tier that each is in, and then worst first.
+
+    Within a cause, the findings keep their order.
+    """
+    groups = by_cause(chain(*tiers))
+    causes: list[Cause] = []
+    for tier in tiers:
+        new = (groups.pop((finding.check, finding.blame), None) for finding in tier)
+        causes += sorted(
+            (Cause(group, harm_of(group)) for group in new if group), key=lambda c: c.harm.rank
+        )
+    return causes
+
+
+@once_per_report
+def worst_first(report: Report) -> list[Finding]:
+    return sorted(report.findings, key=_rank)
+
+
+@once_per_report
+def all_causes(report: Report) -> list[Cause]:
+    return causes_of(worst_first(report))
+
+
+@once_per_report
+def total_harm(report: Report) -> Harm:
+    return total(harm_by_check(report).values())
+
+
+@once_per_report
+def harm_by_check(report: Report) -> dict[str, Harm]:
+    """Returns the harm of each check that has findings, worst first."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in report.findings:
+        groups.setdefault(finding.check, []).append(finding)
+    harms = [(check, harm_of(group)) for check, group in groups.items()]
+    return dict(sorted(harms, key=lambda each: each[1].rank))
+
+
+def _rank(finding: Finding) -> tuple[int, int, int]:
+    """Orders as `Harm.rank` does, without the time that a Harm for each finding would take."""
+    return LEVELS.index(level(finding)), -finding.cores, -_jobs_held_up(finding)
+
+
+def _jobs_held_up(finding: Finding) -> int:
+    jobs = finding.evidence.get("jobs")
+    return jobs if isinstance(jobs, int) else 0
