@@ -7,7 +7,6 @@ from functools import partial
 
 from msgspec import structs
 
-from reconciler.checks import remedies
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.names import startd_of
 from reconciler.model.snapshot import Snapshot
@@ -53,4 +52,5 @@ def _changed_in_between(suspicion: Suspicion, pool: Snapshot, views: list[View])
 
 
 def _to_be_verified(suspicion: Suspicion) -> Explanation:
-    return structs.replace(suspicion.explain(), remedy=remedies.check_live())
+    """Every daemon has already spoken, so what is left to do is to look at the live pool."""
+    return structs.replace(suspicion.explain(), verify=None)

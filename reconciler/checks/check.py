@@ -6,7 +6,7 @@ from typing import Literal
 
 from reconciler.model.finding import Severity, Suspicion
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Kind
+from reconciler.model.source import Kind, Source
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,9 @@ class Check:
     unjudged: Callable[[Snapshot], Iterable[str]] | None = None
     # From the settings: replaces the severity of its confirmed findings.
     severity: Severity | None = None
+
+    def not_analysed(self, pool: Snapshot) -> frozenset[Source]:
+        """Returns the daemons whose ads the workers could not analyse for this check."""
+        if self.analysis is None:
+            return frozenset()
+        return (pool.rules if self.analysis == "rules" else pool.idle).failed

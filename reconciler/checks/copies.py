@@ -15,6 +15,8 @@ BACKLOG = 60
 ORDERING_MARGIN = 5
 # A live startd replaces each ad well within this time.
 AD_LIFETIME = 900
+# In the order of Slot.doing.
+_COMPARED = ("State", "Activity", "GlobalJobId", "PublicClaimId", "EnteredCurrentActivity")
 
 
 def answered_and_listed(pool: Snapshot) -> Iterator[tuple[StartdView, Listing]]:
@@ -45,6 +47,17 @@ def suspicion(
         slots=(ad.name,),
         explain=explain,
     )
+
+
+def differences(ad: Slot, own: Slot) -> list[str]:
+    """Returns the attributes in which a copy differs from its startd's ad.
+
+    What the copy lacks may have been cut from it, so that counts only beside another difference.
+    """
+    pairs = [
+        each for each in zip(_COMPARED, ad.doing, own.doing, strict=True) if each[1] != each[2]
+    ]
+    return [name for name, *_ in pairs] if any(copied for _, copied, _ in pairs) else []
 
 
 def may_be_on_its_way(listing: Listing, startd: StartdView, changed: int) -> bool:

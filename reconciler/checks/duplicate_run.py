@@ -1,11 +1,18 @@
 """One job runs on two slots."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
 from reconciler.checks import evidence, remedies
 from reconciler.checks.check import Check
-from reconciler.checks.runs import is_impostor, may_be_clearing_up, verify
+from reconciler.checks.runs import (
+    FIRST_REPORT,
+    ads_without_jobs,
+    has_no_process,
+    is_impostor,
+    verify,
+)
 from reconciler.model.ads import PARALLEL_UNIVERSE, Job, Slot
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.names import startd_of
@@ -22,19 +29,21 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         if not (schedd and job and job.running) or job.parallel:
             continue
         named = ((pool.slots[startd_of(slot.name)], slot) for slot in slots)
-        runs = sorted((run for run in named if _is_live(*run)), key=lambda run: run[1].name)
+        runs = sorted((run for run in named if _is_live(pool, *run)), key=lambda run: run[1].name)
         if len(runs) < 2 or not _overlap(runs):
             continue
         surplus = next(best for best, slot in runs if not _is_owned(job, slot, runs))
         yield Suspicion(
             subject=job_id,
             same=(job.run, [(slot.name, slot.claim) for _, slot in runs]),
+            identity=[(slot.name, slot.claim) for _, slot in runs],
             listed_by=schedd.source,
             needs=frozenset({schedd.source}).union(
                 *({best.startd.source, best.told_by.source} for best, _ in runs)
             ),
             blame=surplus.startd.source,
             severity="critical",
+            lasted=_lasted(job, runs),
             confidence="confirmed" if all(best.startd.ok for best, _ in runs) else "probable",
             jobs=(job_id,),
             slots=tuple(slot.name for _, slot in runs),
@@ -42,14 +51,15 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         )
 
 
-def _is_live(best: BestSlots, slot: Slot) -> bool:
+def _is_live(pool: Snapshot, best: BestSlots, slot: Slot) -> bool:
     """A run that is being vacated or has ended often overlaps the job's next one."""
+    reported = best.age(slot, slot.entered_activity) > FIRST_REPORT
     return (
         slot.state == "Claimed"
         and slot.activity not in ("Idle", "Cleaning")
         and slot.universe != PARALLEL_UNIVERSE
         and not is_impostor(slot)
-        and not (best.startd.ok and may_be_clearing_up(best, slot))
+        and not (reported and has_no_process(pool, best, slot))
     )
 
 
@@ -61,9 +71,20 @@ def _overlap(runs: list[Run]) -> bool:
     )
     return all(
         not best.startd.cannot_be_asked
-        or (not slot.forwarded and best.told_by.moment(slot.heard) >= last_start - 1)
+        or (not slot.may_lag and best.told_by.moment(slot.heard) >= last_start - 1)
         for best, slot in runs
     )
+
+
+def _lasted(job: Job, runs: list[Run]) -> float:
+    """A run that its schedd never knew of goes on until its lease ends.
+
+    The job's previous run, which the schedd did see end, may only be clearing up.
+    """
+    surplus = {slot.name for _, slot in runs if not _is_owned(job, slot, runs)}
+    if job.entered_status and surplus != {job.last_slot}:
+        return math.inf
+    return min(best.age(slot, slot.entered_activity) for best, slot in runs)
 
 
 def _is_owned(job: Job, slot: Slot, runs: list[Run]) -> bool:
@@ -74,14 +95,14 @@ def _explain(pool: Snapshot, schedd: ScheddView, job: Job, runs: list[Run]) -> E
     surplus = [(best, slot) for best, slot in runs if not _is_owned(job, slot, runs)]
     owned = f"the run on {job.slot}" if len(surplus) < len(runs) else "none of them"
     destroys = "That kills the extra run, whose output no schedd would collect."
-    steps = [step for run in runs if (step := verify(pool, *run))] or [
-        remedies.vacate_slot(best.startd, slot.name, destroys) for best, slot in surplus
-    ]
+    steps = [remedies.vacate_slot(best.startd, slot.name, destroys) for best, slot in surplus]
+    unread = dict.fromkeys(verify(slot) for best, slot in runs if not best.startd.ok)
     names = [slot.name for _, slot in runs]
     return Explanation(
         summary=f"Job {evidence.job_label(job.id)} runs on {' and '.join(names)} at once, so they "
         f"may overwrite each other's files; the schedd owns {owned}.",
-        remedy=remedies.lines(*dict.fromkeys(steps)),
+        remedy=remedies.lines(*steps),
+        verify=remedies.lines(*unread),
         evidence=evidence.views(pool, surplus[0][1].name, job.id)
         | {"slots": names, "owned_by_schedd": job.slot if len(surplus) < len(runs) else None},
         machine=surplus[0][1].machine,
@@ -95,4 +116,5 @@ CHECK = Check(
     title="One job runs twice at once",
     suspect=suspect,
     reads=("schedd", "slot"),
+    unjudged=ads_without_jobs,
 )

@@ -22,7 +22,8 @@ def views(
     if slot_name:
         said["collector"] = _of_collector(pool, slot_name, collector)
         said["startd"] = _of_startd(pool, slot_name)
-    return {"views": said}
+    job = pool.job(job_id) if job_id else None
+    return {"views": said} | ({"owner": job.owner} if job and job.owner else {})
 
 
 def confidence(startd: StartdView) -> Confidence:
@@ -85,9 +86,15 @@ def _of_startd(pool: Snapshot, slot_name: str) -> Cells:
 def _of_slot(slot: Slot, ad_age: int) -> Cells:
     cells = {
         "state": f"{slot.state}/{slot.activity}",
-        "job": number_of(slot.job) or "none",
+        "job": number_of(slot.job) or _no_job(slot),
         "slot": slot.name,
     }
     if slot.sent and slot.entered_activity:
         cells["for"] = duration(max(0, slot.dispatched - slot.entered_activity) + ad_age)
     return cells
+
+
+def _no_job(slot: Slot) -> str:
+    if slot.holds_data:
+        return "none: it holds data"
+    return "not in the ad" if slot.hides_its_job else "none"

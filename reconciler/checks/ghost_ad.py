@@ -23,7 +23,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             # In an elastic pool, machines vanish all day without withdrawing their ads.
             overdue = 0 if pool.elastic else listing.collector.clock - grace
             for ad in _unconfirmed(listing, startd, own, overdue):
-                if startd.speaks_for(ad.address):
+                if pool.speaks_for(startd, ad.address):
                     if not _may_be_on_its_way(pool, listing, startd, ad):
                         yield _suspicion(pool, listing.collector, ad, startd, confirmed=True)
                 elif not startd.ok or 0 < ad.heard <= overdue:
@@ -47,7 +47,8 @@ def _may_be_on_its_way(pool: Snapshot, listing: Listing, startd: StartdView, ad:
     parent = pool.named(listing.slots, parent_of(ad.name))
     if parent is None or parent is ad or endpoint(parent.address) != endpoint(ad.address):
         return False
-    return copies.may_be_on_its_way(listing, startd, ad.sent + copies.ORDERING_MARGIN)
+    sent = ad.sent or startd.clock - listing.collector.age(ad.heard)
+    return copies.may_be_on_its_way(listing, startd, sent + copies.ORDERING_MARGIN)
 
 
 def _suspicion(
@@ -68,13 +69,12 @@ def _explain(
         uptime = evidence.startd_uptime(pool, ad.name)
         restarted = uptime is not None and uptime <= age
         summary += f"; the startd restarted {duration(uptime or 0)} ago." if restarted else "."
-        remedy = remedies.invalidate_ad(collector, ad.name, ad.address)
     else:
         summary += f"which has not reported for {duration(age)} and cannot be asked."
-        remedy = remedies.ask_startd(ad.machine, ad.address, "The machine may be down.")
     return Explanation(
         summary=summary,
-        remedy=remedy,
+        remedy=remedies.invalidate_ad(collector, ad.name, ad.address),
+        verify=remedies.ask_startd(ad.machine, ad.address, "The machine may be down."),
         evidence=evidence.views(pool, ad.name, collector=collector)
         | {"collector": collector.name, "ad_age_seconds": age},
         machine=ad.machine,

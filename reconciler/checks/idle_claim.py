@@ -2,34 +2,42 @@
 
 from collections.abc import Iterator
 from functools import cache, partial
+from math import inf
 
 from reconciler.checks import copies, evidence, remedies, runs
 from reconciler.checks.check import Check
-from reconciler.model.ads import Slot
+from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.snapshot import BestSlots, Snapshot
+from reconciler.model.source import Failure, State
 from reconciler.model.text import counted, duration
 from reconciler.model.views import ScheddView
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    has_backlog = cache(lambda name: _has_backlog(pool.schedds[name]))
+    longest_wait = cache(lambda name: _longest_wait(pool, pool.schedds[name]))
     for best, slot in pool.slots_not_plain:
         if (slot.state, slot.activity) != ("Claimed", "Idle") or _idle_by_design(pool, slot):
             continue
-        if best.age(slot, slot.entered_activity) < grace or not copies.is_current(best, slot):
+        idle_for = best.age(slot, slot.entered_activity)
+        if idle_for < grace or not copies.is_current(best, slot):
             continue
         # A claim that a job is said to run under is `phantom_job`.
         if slot.claim in pool.claims_in_use:
             continue
         holder = pool.schedd_named(slot.claimed_by)
-        if holder and has_backlog(holder.name):
+        # A job that the claim is kept for has waited about as long as the claim.
+        if holder and longest_wait(holder.name) > idle_for / 2:
             continue
+        needs = {best.startd.source, best.told_by.source}
+        if holder and holder.ok:
+            needs.add(holder.source)
         yield Suspicion(
             subject=slot.name,
             same=(slot.claim, slot.entered_activity),
+            identity=slot.claim,
             listed_by=best.told_by.source,
-            needs=frozenset({best.startd.source, best.told_by.source}),
+            needs=frozenset(needs),
             blame=holder.source if holder else best.startd.source,
             confidence=evidence.confidence(best.startd),
             slots=(slot.name,),
@@ -45,13 +53,28 @@ def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:
     return marked or slot.partitionable or slot.user.startswith("DedicatedScheduler")
 
 
-def _has_backlog(schedd: ScheddView) -> bool:
-    """Jobs that wait for a shadow are Running with no slot. Their claims wait too."""
-    return schedd.ok and any(
-        job.running and not job.slot and not job.shadow_started and job.needs_slot
-        for job in schedd.jobs.values()
-        if not job.withheld
-    )
+def _longest_wait(pool: Snapshot, schedd: ScheddView) -> float:
+    """Returns for how long a job may have waited on a claim, for a shadow or for staged files."""
+    if schedd.state is State.FAILED:
+        # Only a schedd that has ended is known to have no such job.
+        return 0 if schedd.failure is Failure.REFUSED else inf
+    waiting = filter(_waits_on_a_claim, schedd.jobs.values())
+    return max((_waited(pool, schedd, job) for job in waiting), default=0)
+
+
+def _waited(pool: Snapshot, schedd: ScheddView, job: Job) -> float:
+    if job.last_status == JobStatus.BLOCKED:
+        # It had the claim before it entered its present status.
+        return inf
+    if job.entered_status and schedd.clock:
+        return schedd.age(job.entered_status)
+    # A live job that was read without its times began to wait between two queries.
+    return inf if pool.from_files else 0
+
+
+def _waits_on_a_claim(job: Job) -> bool:
+    no_shadow_yet = job.running and job.needs_slot and not (job.slot or job.shadow_started)
+    return not job.withheld and (job.status == JobStatus.BLOCKED or no_shadow_yet)
 
 
 def _explain(pool: Snapshot, best: BestSlots, slot: Slot, holder: ScheddView | None) -> Explanation:
@@ -65,12 +88,13 @@ def _explain(pool: Snapshot, best: BestSlots, slot: Slot, holder: ScheddView | N
         queue = f"which has {counted(waiting, 'idle job')} and starts none on it"
     else:
         queue = "which has no job for it"
-    remedy = runs.verify(pool, best, slot) or remedies.vacate_slot(
+    remedy = remedies.vacate_slot(
         best.startd, slot.name, "That ends the claim, and any job that has since started on it."
     )
     return Explanation(
         summary=f"{slot.name} has sat idle for {duration(idle_for)}, claimed by {who}, {queue}.",
         remedy=remedy,
+        verify=runs.verify(slot),
         evidence=evidence.views(pool, slot.name)
         | {"idle_seconds": idle_for, "claimed_by": who, "user": slot.user, "idle_jobs": waiting},
         machine=slot.machine,
@@ -85,4 +109,7 @@ CHECK = Check(
     suspect=suspect,
     reads=("slot",),
     grace=900,
+    unusual_jobs=f"JobStatus == {JobStatus.BLOCKED} || "
+    "(JobStatus == 2 && RemoteHost is undefined && !member(JobUniverse, {7, 9, 12}))",
+    unjudged=runs.ads_without_jobs,
 )

@@ -42,6 +42,12 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
                 yield _suspicion(pool, collector, startd, slots)
 
 
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    for collector in pool.collectors.values():
+        if collector.state is State.REFILLING:
+            yield f"{collector.source} is refilling"
+
+
 def _lists(collector: CollectorView, schedd: ScheddView) -> bool:
     name = schedd.name
     return name in collector.schedds or name.lower() in map(str.lower, collector.schedds)
@@ -133,7 +139,8 @@ def _explain_startd(
 def _explain_schedd(collector: CollectorView, schedd: ScheddView) -> Explanation:
     return Explanation(
         summary=f"The schedd {schedd.name} answers, but collector {collector.name} lacks its ad, "
-        "so tools and the negotiator may not find it.",
+        "so tools and the negotiator may not find it. It probably reports to another pool's "
+        "collector only, or is refused by this one.",
         remedy=remedies.send_ads(schedd),
         evidence={
             "views": {"schedd": {"state": "answers"}, "collector": {"state": "no such ad"}},
@@ -149,4 +156,5 @@ CHECK = Check(
     suspect=suspect,
     reads=("collector", "startd"),
     grace=REFILL_GRACE,
+    unjudged=_unjudged,
 )

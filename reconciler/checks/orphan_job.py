@@ -5,6 +5,7 @@ from functools import partial
 
 from reconciler.checks import copies, evidence, remedies, runs
 from reconciler.checks.check import Check
+from reconciler.model import signals
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.names import startd_of
@@ -22,7 +23,9 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         if slot.activity == "Cleaning" or runs.is_impostor(slot):
             continue
         job = schedd.jobs.get(slot.job)
-        if job and job.running and not _has_moved_on(pool, job, slot, best):
+        if job and not (
+            signals.should_have_left_its_slot(job) or _has_moved_on(pool, job, slot, best)
+        ):
             continue
         wait = _wait(schedd, job, slot, best, grace)
         if wait is not None:
@@ -30,6 +33,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
                 subject=slot.name,
                 # A job that leaves the queue only at the second look has simply ended.
                 same=(slot.job, slot.claim, slot.job in schedd.missing),
+                identity=(slot.job, slot.claim),
                 listed_by=best.told_by.source,
                 needs=frozenset({schedd.source, best.startd.source, best.told_by.source}),
                 blame=schedd.source,
@@ -43,7 +47,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 def _has_moved_on(pool: Snapshot, job: Job, slot: Slot, best: BestSlots) -> bool:
     """The schedd has it on another machine. If that runs it too, it is `duplicate_run`."""
-    if job.parallel or not job.slot or job.id in pool.jobs_on_several_slots:
+    if not (job.running and job.slot) or job.parallel or job.id in pool.jobs_on_several_slots:
         return False
     return best.startd.ok and startd_of(job.slot) != best.startd.name and job.claim != slot.claim
 
@@ -61,16 +65,19 @@ def _wait(
         if (being_vacated or not best.startd.ok) and schedd.age(job.entered_status) < to_vacate:
             return None
     if best.startd.ok:
-        # No ad says when the last process ended.
+        # No ad says when the last process ended. Where none are counted, any job may have.
         ended = slot.state == "Claimed" and runs.may_be_clearing_up(best, slot)
         return grace if ended else 0
     if not best.startd.cannot_be_asked:
         return 0
     if job:
         sent_since = best.told_by.moment(slot.heard) - schedd.moment(job.entered_status)
-        return 0 if job.entered_status and not slot.forwarded and sent_since > grace else None
-    # An ad that is still current after a watch of its whole lifetime was sent during the watch.
-    return max(grace, copies.AD_LIFETIME) if copies.is_current(best, slot) else None
+        return 0 if job.entered_status and not slot.may_lag and sent_since > grace else None
+    if not copies.is_current(best, slot):
+        return None
+    # The watch lasts until the ad is one that was sent during it.
+    ad_age = copies.AD_LIFETIME if slot.may_lag else best.told_by.age(slot.heard)
+    return max(grace, ad_age + min(grace, copies.BACKLOG), 1)
 
 
 def _explain(
@@ -80,12 +87,13 @@ def _explain(
         queue = "does not have it; its queue may have been lost or restored"
     else:
         queue = f"has it {job.status_name}" + (f" on {job.slot}" if job.running else "")
-    remedy = runs.verify(pool, best, slot) or remedies.vacate_slot(
+    remedy = remedies.vacate_slot(
         best.startd, slot.name, "That kills the run, whose output no schedd would collect."
     )
     return Explanation(
         summary=f"{slot.name} runs job {evidence.job_label(slot.job)}, but the schedd {queue}.",
         remedy=remedy,
+        verify=runs.verify(slot),
         evidence=evidence.views(pool, slot.name, slot.job) | {"job": slot.job},
         machine=slot.machine,
         schedd=schedd.name,
@@ -99,4 +107,5 @@ CHECK = Check(
     suspect=suspect,
     reads=("schedd", "slot"),
     grace=900,
+    unjudged=runs.ads_without_jobs,
 )

@@ -1,214 +1,215 @@
 """The schedd has a job on a slot, and that slot's startd has no such run."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Literal
+from dataclasses import dataclass
+from functools import cache
 
-from reconciler.checks import evidence, remedies
+from reconciler.checks import evidence, lost_runs, remedies, runs
 from reconciler.checks.check import Check
-from reconciler.checks.copies import ORDERING_MARGIN
-from reconciler.model.ads import Job, Slot
+from reconciler.checks.lost_runs import CONFIRMING, DEFAULT_LEASE, Sign, lease_left
+from reconciler.checks.shadows import Shadow, Shadows
+from reconciler.model import signals
+from reconciler.model.ads import Job
 from reconciler.model.finding import Explanation, Suspicion
-from reconciler.model.names import address_in, endpoint, host_of, issuer_of, number_of, startd_of
+from reconciler.model.names import address_in, host_of, issuer_of, number_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import State
-from reconciler.model.text import duration
-from reconciler.model.views import CollectorView, ScheddView, StartdView
+from reconciler.model.source import Failure
+from reconciler.model.text import comment, counted, duration
+from reconciler.model.views import ScheddView, StartdView
 
-Sign = Literal["claim gone", "claim idle", "ad lacks it", "lost contact", "ask the startd"]
-DEFAULT_LEASE = 2400
-LAST_TRY = 30
+NAME = "phantom_job"
+_HUNG = "The schedd kills a hung shadow after NOT_RESPONDING_TIMEOUT, an hour by default"
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
+    shadows_of = cache(lambda name: Shadows(pool, pool.schedds[name]))
     for schedd, job in pool.unpaired.jobs:
-        if not (job.running and job.slot and job.needs_slot):
+        # A job that has ended needs its slot no more. If it stays, that is `stuck_job`.
+        if not (job.running and job.slot and job.needs_slot) or job.termination_pending:
             continue
         if (startd := pool.startd_of(job.slot)) and (
-            sign := _sign(pool, schedd, job, startd, grace)
+            sign := lost_runs.sign_of(pool, schedd, job, startd, grace)
         ):
-            yield _suspicion(pool, schedd, job, startd, sign)
+            shadow = shadows_of(schedd.name).of(job, _concluded_earlier(pool, schedd, job))
+            yield _Phantom(pool, schedd, job, startd, sign, shadow).suspicion()
 
 
-def _sign(
-    pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, grace: int
-) -> Sign | None:
-    if job.parallel:
-        return _sign_of_parallel_job(pool, job)
-    if startd.ok and (startd.speaks_for(address_in(job.claim)) or job.disconnected):
-        if any(startd_of(slot.name) == startd.name for slot in pool.slots_running(job.id)):
-            return None
-        holder = _claim_holder(pool, job, startd)
-        if holder is None:
-            return None if _is_last_try(schedd, job) else "claim gone"
-        waited = min(schedd.age(job.shadow_started), startd.age(holder.entered_activity))
-        return "claim idle" if waited >= grace else None
-    if not (startd.ok or startd.cannot_be_asked):
-        return "ask the startd"
-    if not job.shadow_started or schedd.age(job.shadow_started) < grace:
-        return None
-    copy = pool.copy_of(job.slot)
-    # If a startd of this name answered from elsewhere, its ads say nothing of this job's startd.
-    if copy and not startd.ok and _ad_lacks_it(schedd, job, *copy, grace):
-        return "ad lacks it"
-    return "lost contact" if _lost_contact(pool, schedd, job, copy, grace) else None
+def _concluded_earlier(pool: Snapshot, schedd: ScheddView, job: Job) -> Shadow:
+    standing = pool.memory.findings.get((NAME, job.id))
+    if standing is None or standing.listing != pool.listing(schedd.source, job.id):
+        return Shadow.UNKNOWN
+    if standing.finding.severity == "critical":
+        return Shadow.RUNS
+    earlier = standing.finding.evidence.get("shadow")
+    return Shadow(earlier) if earlier in (Shadow.RUNS, Shadow.NONE) else Shadow.UNKNOWN
 
 
-def _is_last_try(schedd: ScheddView, job: Job) -> bool:
-    """A new shadow whose claim is gone, as after a drain, tries it for 10 s and gives up."""
-    not_begun = bool(job.started) and not job.executing
-    return not_begun and not job.disconnected and schedd.age(job.shadow_started) < LAST_TRY
+@dataclass(slots=True)
+class _Phantom:
+    pool: Snapshot
+    schedd: ScheddView
+    job: Job
+    startd: StartdView
+    sign: Sign
+    shadow: Shadow
 
-
-def _claim_holder(pool: Snapshot, job: Job, startd: StartdView) -> Slot | None:
-    if job.claim:
-        return pool.claims_of(startd).get(job.claim)
-    slot = pool.named(startd.slots, job.slot)
-    return slot if slot and slot.state == "Claimed" and not slot.job else None
-
-
-def _ad_lacks_it(
-    schedd: ScheddView, job: Job, collector: CollectorView, ad: Slot, grace: int
-) -> bool:
-    if not ad.heard or ad.job == job.id or (ad.claim and ad.claim == job.claim):
-        return False
-    began = schedd.moment(job.shadow_started)
-    sent = collector.moment(ad.heard)
-    # A startd at another address that was already up when the run began is a namesake.
-    elsewhere = job.claim and endpoint(ad.address) != endpoint(job.claim)
-    up_since = sent - (ad.dispatched - ad.startd_started)
-    if elsewhere and ad.startd_started and up_since < began - 1 and not job.disconnected:
-        return False
-    return sent > began + min(grace, ORDERING_MARGIN)
-
-
-def _lost_contact(
-    pool: Snapshot,
-    schedd: ScheddView,
-    job: Job,
-    copy: tuple[CollectorView, Slot] | None,
-    grace: int,
-) -> bool:
-    if not job.disconnected_since or schedd.age(job.disconnected_since) < grace:
-        return False
-    # In an elastic pool, machines vanish under their jobs all day, and the lease clears up.
-    if pool.elastic and _lease_left(schedd, job) > 0:
-        return False
-    if copy is None:
-        return not job.remote_pool and any(each.ok for each in pool.collectors.values())
-    collector, ad = copy
-    return collector.moment(ad.heard) <= schedd.moment(job.disconnected_since) + ORDERING_MARGIN
-
-
-def _nodes(pool: Snapshot, job: Job) -> list[StartdView | None]:
-    return [pool.startd_of(slot) for slot in (job.parallel_slots or job.slot).split(",")]
-
-
-def _sign_of_parallel_job(pool: Snapshot, job: Job) -> Sign | None:
-    """Nodes may finish one by one, and all are named after the cluster's first job."""
-    claims = set((job.parallel_claims or job.claim).split(","))
-    held = (pool.claims_of(startd).keys() for startd in _nodes(pool, job) if startd)
-    if job.id in pool.slot_of_job or any(not each.isdisjoint(claims) for each in held):
-        return None
-    states = {startd.state if startd else State.FAILED for startd in _nodes(pool, job)}
-    if states == {State.OK}:
-        return "claim gone"
-    return "ask the startd" if states <= {State.OK, State.NOT_ASKED} else None
-
-
-def _suspicion(
-    pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, sign: Sign
-) -> Suspicion:
-    confirmed = sign in ("claim gone", "claim idle")
-    needs = {schedd.source, startd.source}
-    if job.parallel:
-        needs.update(node.source for node in _nodes(pool, job) if node)
-    elif not confirmed:
-        # The sign is a collector's, so it must not resolve while that collector is down.
-        witnesses = [listing.collector for listing in pool.listings.get(startd.name, ())]
-        witnesses += [each for each in pool.collectors.values() if each.ok]
-        needs.update(each.source for each in witnesses[:1])
-    heals_itself = job.disconnected and _lease_left(schedd, job) > 0
-    return Suspicion(
-        subject=job.id,
-        same=job.run,
-        listed_by=schedd.source,
-        needs=frozenset(needs),
-        blame=startd.source,
-        severity="warning" if heals_itself else "critical",
-        confidence="confirmed" if confirmed else "probable",
-        jobs=(job.id,),
-        slots=(job.slot,),
-        copies=_copies_to_read(pool, job, startd) if confirmed else None,
-        startd_in_detail=False,
-        explain=partial(_explain, pool, schedd, job, startd, sign),
-    )
-
-
-def _copies_to_read(pool: Snapshot, job: Job, startd: StartdView) -> tuple[str, ...]:
-    """Where the startd has spoken, a copy only tells when it restarted, and any slot's will do."""
-    held = next(iter(pool.claims_of(startd)), "")
-    if held and issuer_of(held) == issuer_of(job.claim):
-        return ()
-    return (startd.slots[0].name if startd.slots else job.slot,)
-
-
-def _lease_left(schedd: ScheddView, job: Job) -> int:
-    """At most this long. The lease runs from the last contact, some time before the disconnect."""
-    return (job.lease or DEFAULT_LEASE) - schedd.age(job.disconnected_since)
-
-
-def _explain(
-    pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, sign: Sign
-) -> Explanation:
-    machine = host_of(job.slot)
-    facts = evidence.views(pool, job.slot, job.id)
-    facts["running_seconds"] = schedd.age(job.shadow_started)
-    claim = f"Job {number_of(job.id)} is {job.status_name} on {job.slot}, says {schedd.name}, but"
-    if sign in ("claim gone", "claim idle"):
-        summary = f"{claim} {_cause(pool, schedd, job, startd, sign)}; "
-        if not job.disconnected:
-            summary += "its shadow has not noticed, so this will not clear by itself."
-        elif (left := _lease_left(schedd, job)) > 0:
-            summary += f"its lease will clear it within {duration(left)}."
-            facts["lease_seconds_left"] = left
-        else:
-            summary += "it has outlived its lease, so this will not clear by itself."
-        remedy = remedies.kill_shadow(
-            schedd, job.id, "The run is already dead; the job goes back to Idle and starts anew."
+    def suspicion(self) -> Suspicion:
+        pool, job, startd, confirmed = self.pool, self.job, self.startd, self.sign in CONFIRMING
+        needs = {self.schedd.source, startd.source}
+        if job.parallel:
+            needs.update(node.source for node in lost_runs.nodes(pool, job) if node)
+        elif not confirmed and self.sign != "startd replaced":
+            # The sign is a collector's, so it must not resolve while that collector is down.
+            witnesses = [listing.collector for listing in pool.listings.get(startd.name, ())]
+            witnesses += [each for each in pool.collectors.values() if each.ok]
+            needs.update(each.source for each in witnesses[:1])
+        may_page = confirmed and not (job.disconnected and lease_left(self.schedd, job) > 0)
+        critical = may_page and self.shadow is Shadow.RUNS and self._shadow_is_stuck()
+        named_elsewhere = job.id in pool.slot_of_job
+        return Suspicion(
+            subject=job.id,
+            same=job.run,
+            identity=(job.shadow_starts, job.claim),
+            listed_by=self.schedd.source,
+            needs=frozenset(needs),
+            blame=(self.schedd if self.shadow is Shadow.NONE else startd).source,
+            severity="critical" if critical and not named_elsewhere else "warning",
+            lasted=self._lost_for() if critical else 0,
+            confidence="confirmed" if confirmed else "probable",
+            jobs=(job.id,),
+            slots=(job.slot,),
+            copies=self._copies_to_read() if confirmed else None,
+            startd_in_detail=named_elsewhere,
+            count_shadows=may_page,
+            explain=self._explain,
         )
-    else:
-        if sign == "lost contact":
-            silence = duration(schedd.age(job.disconnected_since))
-            summary = f"{claim} not heard of for {silence}: lost contact; may still be running."
-        else:
-            summary = f"{claim} an ad that the slot sent since then does not show it."
-        remedy = remedies.ask_startd(machine, startd.address, "Do not kill it on this evidence.")
-    return Explanation(
-        summary=summary,
-        remedy=remedy,
-        evidence=facts,
-        machine=machine,
-        schedd=schedd.name,
-        cores=job.cpus or 1,
-    )
+
+    def _shadow_is_stuck(self) -> bool:
+        """Returns whether a working shadow would have marked the job or given it up by now."""
+        if self.job.disconnected or signals.marks_disconnects(self.pool.version_of(self.schedd)):
+            return True
+        # A startd that lives on tells a shadow at once that the run is gone.
+        lease = self.job.lease or DEFAULT_LEASE
+        return self._startd_lives_on() or self._lost_for() > lease
+
+    def _startd_lives_on(self) -> bool:
+        held = next(iter(self.pool.claims_of(self.startd)), "")
+        return bool(held) and issuer_of(held) == issuer_of(self.job.claim)
+
+    def _copies_to_read(self) -> tuple[str, ...]:
+        """Where the startd has spoken, a copy only tells when it restarted, and any slot's will."""
+        if self._startd_lives_on():
+            return ()
+        return (self.startd.slots[0].name if self.startd.slots else self.job.slot,)
+
+    def _restarted_ago(self) -> int | None:
+        """Returns how long ago its startd restarted, if that was during this run."""
+        telling = self._copies_to_read()
+        uptime = evidence.startd_uptime(self.pool, telling[0]) if telling else None
+        lasted = self.schedd.age(self.job.started or self.job.shadow_started)
+        return uptime if uptime is not None and uptime <= lasted else None
+
+    def _lost_for(self) -> int:
+        """Returns the least time for which the run has been gone under its present shadow."""
+        pool, job, startd = self.pool, self.job, self.startd
+        slot = lost_runs.claim_holder(pool, job, startd) or pool.named(startd.slots, job.slot)
+        without_it = startd.age(slot.entered_activity) if slot and not job.parallel else 0
+        signs = without_it, self._restarted_ago() or 0, self.schedd.age(job.disconnected_since)
+        return min(max(signs), self.schedd.age(job.shadow_started))
+
+    def _explain(self) -> Explanation:
+        schedd, job, machine = self.schedd, self.job, host_of(self.job.slot)
+        facts = evidence.views(self.pool, job.slot, job.id)
+        facts |= {"running_seconds": schedd.age(job.shadow_started), "shadow": self.shadow.value}
+        if self.sign in CONFIRMING and job.disconnected and (left := lease_left(schedd, job)) > 0:
+            facts["lease_seconds_left"] = left
+        outlook = f"; {self._outlook()}" if self.sign in CONFIRMING else ""
+        address = self.startd.address if self.startd.trusted else ""
+        return Explanation(
+            summary=f"Job {number_of(job.id)} is {job.status_name} on {job.slot}, says "
+            f"{schedd.name}, but {self._cause()}{outlook}.",
+            remedy=self._remedy(),
+            verify=self._ask_old_startd()
+            or remedies.ask_startd(machine, address, "Do not kill it on this evidence."),
+            evidence=facts,
+            machine=None if self.shadow is Shadow.NONE else machine,
+            schedd=schedd.name,
+            cores=0 if self.shadow is Shadow.NONE else job.cpus or 1,
+        )
+
+    def _cause(self) -> str:
+        match self.sign:
+            case "claim idle":
+                return "the startd holds its claim with no such job on it"
+            case "startd replaced":
+                return (
+                    "its startd has gone silent, and another of that name has no such run; "
+                    "it may still be running"
+                )
+            case "lost contact":
+                silence = duration(self.schedd.age(self.job.disconnected_since))
+                return f"not heard of for {silence}: lost contact; may still be running"
+            case "claim gone" if (uptime := self._restarted_ago()) is not None:
+                return f"{host_of(self.job.slot)}'s startd restarted {duration(uptime)} ago"
+            case "claim gone":
+                return "the startd has no such run"
+        return "an ad that the slot sent since then does not show it"
+
+    def _outlook(self) -> str:
+        if self.shadow is Shadow.AWAITED:
+            return "the schedd has restarted, and will find that out when it starts its shadow"
+        if self.shadow is Shadow.NONE:
+            return "the schedd runs no shadow for it, so its owner probably set that status"
+        if self.job.disconnected and (left := lease_left(self.schedd, self.job)) > 0:
+            return f"its lease will clear it within {duration(left)}"
+        if self.job.disconnected:
+            return f"it has outlived its lease. {_HUNG}"
+        if self._shadow_is_stuck():
+            return f"its shadow has not noticed. {_HUNG}"
+        return "this schedd may not mark a disconnect for long, but the job's lease will clear it"
+
+    def _remedy(self) -> str:
+        if self.shadow is Shadow.AWAITED:
+            return comment("Wait. JOB_START_DELAY and JOB_START_COUNT set how fast shadows start.")
+        if self.shadow is Shadow.NONE:
+            return remedies.lines(
+                comment("On the submit host, as root, hold the job, and ask its owner about it."),
+                remedies.on_job("condor_hold", self.schedd, self.job.id),
+            )
+        destroys = "The run is already dead; the job goes back to Idle and starts anew."
+        return remedies.kill_shadow(self.schedd, self.job.id, destroys)
+
+    def _ask_old_startd(self) -> str:
+        if self.sign != "startd replaced":
+            return ""
+        why = "Do not kill it before you know that the silent startd and its jobs are dead."
+        return remedies.ask_startd(host_of(self.job.slot), address_in(self.job.claim), why)
 
 
-def _cause(pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView, sign: Sign) -> str:
-    if sign == "claim idle":
-        return "the startd holds its claim with no such job on it"
-    telling = _copies_to_read(pool, job, startd)
-    uptime = evidence.startd_uptime(pool, telling[0]) if telling else None
-    if uptime is not None and uptime <= schedd.age(job.shadow_started):
-        return f"{host_of(job.slot)}'s startd restarted {duration(uptime)} ago"
-    return "the startd has no such run"
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    yield from runs.ads_without_jobs(pool)
+    if unasked := sum(each.failure is Failure.UNTRUSTED_ADDRESS for each in pool.startds.values()):
+        startds = counted(unasked, "startd")
+        yield f"only jobs give the address of {startds}, outside of scope.networks"
+    old = [
+        schedd.name
+        for schedd in pool.schedds.values()
+        if (version := pool.version_of(schedd)) and not signals.marks_disconnects(version)
+    ]
+    if old:
+        yield (
+            f"{counted(len(old), 'schedd')}, such as {min(old)}, may mark a disconnect late, "
+            "so a hung shadow of a restarted machine pages only after the job's lease"
+        )
 
 
 CHECK = Check(
-    name="phantom_job",
+    name=NAME,
     title="The schedd calls dead jobs Running",
     suspect=suspect,
     reads=("schedd", "slot"),
-    grace=300,
+    # With the default interval and settle time, a lost job pages within 5 minutes.
+    grace=180,
     unusual_jobs="JobCurrentReconnectAttempt > 0 && ShadowBday > 0",
+    unjudged=_unjudged,
 )

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from reconciler.model.names import bracketed, endpoint, is_numeric, number_of
+from reconciler.model.names import bracketed, is_numeric, listens_at, number_of
 from reconciler.model.text import classad_string, command, comment, shell_word
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
@@ -61,7 +61,7 @@ def _shadows_of(schedd_address: str, job_pattern: str) -> str:
 
 @lru_cache
 def _address_pattern(address: str) -> str:
-    place, _, socket = endpoint(address).partition("/")
+    place, _, socket = listens_at(address).partition("/")
     host, _, port = place.rpartition(":")
     start = f"<{_literal(host) if is_numeric(address) else '[^ ?]*'}:{_literal(port)}"
     return start + (f"[^ ]*sock={_literal(socket)}[&>]" if socket else "[?>]")
@@ -132,6 +132,19 @@ def check_live() -> str:
         comment("(read only). If it does, that prints the command that cures it."),
         command("htcondor-reconciler", "check"),
     )
+
+
+def explain(subject: str) -> str:
+    """For a probable finding whose check has no better way to verify it."""
+    return lines(
+        comment("This is not confirmed, so change nothing yet. See what each daemon says of it"),
+        comment("(read only):"),
+        command("htcondor-reconciler", "explain", "--", subject),
+    )
+
+
+def has_command(remedy: str) -> bool:
+    return not all(line.startswith("#") for line in remedy.splitlines())
 
 
 def on_job(tool: str, schedd: ScheddView, job_id: str, *options: str) -> str:

@@ -1,9 +1,13 @@
 """What the checks of running work have in common: how a run starts and ends on its slot."""
 
+from collections.abc import Iterator
+
 from reconciler.checks import remedies
+from reconciler.model import signals
 from reconciler.model.ads import Slot
 from reconciler.model.names import number_of, schedd_of
 from reconciler.model.snapshot import BestSlots, Snapshot
+from reconciler.model.text import counted
 
 # A starter first reports its processes 8 s into a job. It is late after twice that, and after a
 # minute, none means none.
@@ -17,8 +21,13 @@ def grace_to_vacate(slot: Slot, grace: int) -> int:
     return grace + max(0, slot.max_vacate_time - _DEFAULT_VACATE_TIME)
 
 
+def has_no_process(pool: Snapshot, best: BestSlots, slot: Slot) -> bool:
+    """Only the startd's own answer tells: a collector keeps a healthy job's first count of 0."""
+    return best.startd.ok and signals.has_no_process(pool.signals_of(best.startd), slot)
+
+
 def may_be_clearing_up(best: BestSlots, slot: Slot) -> bool:
-    """The job has ended. The slot still names it while the starter deletes a large sandbox."""
+    """Returns whether the job may have ended. Its slot names it until the sandbox is deleted."""
     if slot.state == "Preempting":
         return not slot.processes
     return slot.processes == 0 and best.age(slot, slot.entered_activity) > FIRST_REPORT
@@ -31,10 +40,13 @@ def is_impostor(slot: Slot) -> bool:
     return bool(other_schedd) or slot.job_number not in ("", number_of(slot.job))
 
 
-def verify(pool: Snapshot, best: BestSlots, slot: Slot) -> str | None:
-    """How to learn the truth, if that must come before any cure."""
-    if pool.from_files:
-        return remedies.check_live()
-    if not best.startd.ok:
-        return remedies.ask_startd(slot.machine, slot.address, "The ad may just be stale.")
-    return None
+def verify(slot: Slot) -> str:
+    """Returns how to learn the truth of a slot whose startd was not read."""
+    return remedies.ask_startd(slot.machine, slot.address, "The ad may just be stale.")
+
+
+def ads_without_jobs(pool: Snapshot) -> Iterator[str]:
+    """Says how many slots went unjudged because only a cut-down ad of them was read."""
+    copies = (best.slots for best in pool.slots.values() if best.startd.cannot_be_asked)
+    if count := sum(slot.hides_its_job for slots in copies for slot in slots):
+        yield f"the collector's ads of {counted(count, 'claimed slot')} do not name their jobs"

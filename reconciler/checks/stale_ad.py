@@ -11,18 +11,15 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import duration
 from reconciler.model.views import CollectorView, StartdView
 
-# In the order of Slot.doing.
-ATTRIBUTES = ("State", "Activity", "GlobalJobId", "PublicClaimId", "EnteredCurrentActivity")
-
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     for startd, listing in copies.answered_and_listed(pool):
         own, collector = {slot.name: slot for slot in startd.slots}, listing.collector
         for ad in listing.slots:
             slot = own.get(ad.name)
-            if slot is None or slot.doing == ad.doing or not startd.speaks_for(ad.address):
+            if slot is None or slot.doing == ad.doing or not copies.differences(ad, slot):
                 continue
-            if ad.forwarded and collector.age(ad.heard) < copies.FORWARDING_LAG:
+            if not pool.speaks_for(startd, ad.address) or _may_be_filtered(collector, ad, slot):
                 continue
             if pool.from_files and _saved_apart(collector, ad, startd, slot):
                 continue
@@ -31,6 +28,12 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
                 continue
             explain = partial(_explain, pool, collector, ad, startd, slot)
             yield copies.suspicion(collector, ad, startd, explain)
+
+
+def _may_be_filtered(collector: CollectorView, ad: Slot, slot: Slot) -> bool:
+    """An ad that is cut down does not show whether updates are filtered, but its state never is."""
+    lags = ad.forwarded or (ad.may_lag and ad.state == slot.state)
+    return bool(lags) and collector.age(ad.heard) < copies.FORWARDING_LAG
 
 
 def _saved_apart(collector: CollectorView, ad: Slot, startd: StartdView, slot: Slot) -> bool:
@@ -43,8 +46,7 @@ def _saved_apart(collector: CollectorView, ad: Slot, startd: StartdView, slot: S
 def _explain(
     pool: Snapshot, collector: CollectorView, ad: Slot, startd: StartdView, slot: Slot
 ) -> Explanation:
-    pairs = zip(ATTRIBUTES, ad.doing, slot.doing, strict=True)
-    differing = [name for name, copied, true in pairs if copied != true]
+    differing = copies.differences(ad, slot)
     age = collector.age(ad.heard)
     return Explanation(
         summary=f"Collector {collector.name} serves an ad of {ad.name} that is {duration(age)} old "

@@ -28,6 +28,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         needs=frozenset(answered) | schedds if stall.ad else idle_jobs.collectors(pool) | schedds,
         blame=Source("negotiator", name),
         severity="critical",
+        lasted=stall.seconds,
         wait=grace if stall.undated else 0,
         explain=partial(_explain, pool, stall, grace),
     )

@@ -13,7 +13,7 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import command, comment, duration
 from reconciler.model.views import ScheddView
 
-Step = Literal["removed", "starting", "transferring output"]
+Step = Literal["removed", "starting", "transferring output", "finishing"]
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -24,11 +24,13 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
                 continue
             startd = pool.startd_of(job.slot) if job.slot else None
             # A run that its startd does not have is `phantom_job`.
-            if step != "removed" and startd and startd.ok and job.id not in pool.slot_of_job:
+            needs_its_run = step not in ("removed", "finishing")
+            if needs_its_run and startd and startd.ok and job.id not in pool.slot_of_job:
                 continue
             yield Suspicion(
                 subject=job.id,
                 same=(step, job.run),
+                identity=(step, job.shadow_starts),
                 listed_by=schedd.source,
                 needs=frozenset({schedd.source}),
                 blame=schedd.source,
@@ -42,6 +44,9 @@ def _step(job: Job) -> tuple[Step | None, int]:
     """The step that the job is in, and when that began."""
     if job.status == JobStatus.REMOVED:
         return None if job.leave_in_queue else "removed", job.entered_status
+    if job.running and job.termination_pending and job.started:
+        # No date says when it ended, but that was no later than this.
+        return "finishing", job.started + job.committed_seconds
     if not job.running or not job.needs_slot or job.parallel or job.disconnected:
         return None, 0
     if job.status == JobStatus.TRANSFERRING_OUTPUT or job.transferring_output:
@@ -67,6 +72,15 @@ def _explain(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: i
         # Forcing it out would leave the shadow, and the run with it.
         if job.slot and job.shadow_started:
             remedy = remedies.kill_shadow(schedd, job.id, "That ends its run, as was intended.")
+    elif step == "finishing":
+        summary += f"ended {duration(lasted)} ago, and its shadow has still not recorded that."
+        remedy = remedies.lines(
+            comment("Its shadow is probably waiting to write the job's event log. On the submit"),
+            comment("host, see which file that is, and who holds a lock on it (read only):"),
+            remedies.on_job("condor_q", schedd, job.id) + " -af Iwd UserLog DAGManNodesLog",
+            command("lslocks"),
+            comment("Once the file can be written, the job completes, and nothing is lost."),
+        )
     elif job.transfer_queued:
         summary += f"has been {step} for {duration(lasted)}, and waits in the transfer queue."
         limits = ("MAX_CONCURRENT_UPLOADS", "MAX_CONCURRENT_DOWNLOADS")
@@ -88,7 +102,7 @@ def _explain(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: i
         )
     return Explanation(
         summary=summary,
-        remedy=remedies.check_live() if pool.from_files else remedy,
+        remedy=remedy,
         evidence=evidence.views(pool, job.slot, job.id)
         | {"stuck": step, "seconds": lasted, "in_transfer_queue": job.transfer_queued},
         machine=host_of(job.slot) or None,
@@ -103,6 +117,6 @@ CHECK = Check(
     reads=("schedd",),
     grace=6 * 3600,
     unusual_jobs="JobStatus != 2 ? JobStatus == 3 || JobStatus == 6 : "
-    "JobUniverse != 9 && (TransferringOutput =?= true || "
+    "JobUniverse != 9 && (TransferringOutput =?= true || TerminationPending =?= true || "
     "(JobCurrentStartExecutingDate ?: 0) < JobCurrentStartDate)",
 )

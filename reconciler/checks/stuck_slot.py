@@ -10,7 +10,7 @@ from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Explanation, Suspicion
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import BestSlots, Snapshot
-from reconciler.model.text import command, comment, duration
+from reconciler.model.text import command, comment, counted, duration
 from reconciler.model.views import ScheddView
 
 NAME = "stuck_slot"
@@ -88,16 +88,33 @@ def _matched(pool: Snapshot, best: BestSlots, slot: Slot, grace: int) -> Iterato
 def _without_process(
     pool: Snapshot, best: BestSlots, slot: Slot, grace: int
 ) -> Iterator[Suspicion]:
+    # Every starter reports a size, even where it counts no processes.
+    never_reported = not (slot.memory_in_use or slot.in_cgroup)
+    if not (best.startd.ok and (never_reported or runs.has_no_process(pool, best, slot))):
+        return
     schedd = pool.schedd_of(slot.job)
     job = schedd.jobs.get(slot.job) if schedd else None
-    # A collector keeps a healthy job's first NumPids of 0 until the next update.
-    if best.startd.cannot_be_asked or not (schedd and job and _should_have_a_process(job)):
+    if not (schedd and job and _should_have_a_process(job)):
         return
-    if slot.memory_in_use:
+    if not never_reported:
         # No ad says when the last process ended.
         yield _suspicion(pool, best, slot, "no process", slot.doing, grace, schedd)
     elif not job.executing or schedd.age(job.executing_since) >= max(grace, runs.REPORT_DUE):
         yield _suspicion(pool, best, slot, "no process", slot.doing, 0, schedd)
+
+
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    uncounted = {
+        best.startd.name
+        for best, slot in pool.slots_not_plain
+        if slot.activity == "Busy" and slot.job and slot.memory_in_use and best.startd.ok
+        if not runs.has_no_process(pool, best, slot)
+    }
+    if uncounted:
+        yield (
+            f"{counted(len(uncounted), 'startd')}, such as {min(uncounted)}, gave no count of "
+            "processes that can be relied on, so a job that has ended unnoticed is not found there"
+        )
 
 
 def _should_have_a_process(job: Job) -> bool:
@@ -130,6 +147,7 @@ def _suspicion(
     return Suspicion(
         subject=slot.name,
         same=(how, same),
+        identity=(how, slot.job),
         listed_by=best.told_by.source,
         needs=frozenset(view.source for view in (best.startd, best.told_by, schedd) if view),
         blame=(schedd or best.startd).source,
@@ -154,7 +172,8 @@ def _explain(
         summary, remedy = _of_winding_down(best, slot)
     return Explanation(
         summary=summary,
-        remedy=runs.verify(pool, best, slot) or remedy,
+        remedy=remedy,
+        verify=runs.verify(slot),
         evidence=facts,
         machine=slot.machine,
         schedd=schedd_of(slot.job) or None,
@@ -220,4 +239,5 @@ CHECK = Check(
     reads=("slot",),
     # More than the 630 s that a default startd allows for vacating and killing.
     grace=900,
+    unjudged=_unjudged,
 )

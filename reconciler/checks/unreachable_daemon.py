@@ -1,4 +1,4 @@
-"""A collector or schedd does not answer, or a startd that used to has stopped."""
+"""A collector or schedd does not answer, or a startd hangs or has stopped answering."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,11 +7,11 @@ from reconciler.checks import remedies
 from reconciler.checks.check import Check
 from reconciler.checks.copies import ORDERING_MARGIN
 from reconciler.model.finding import Explanation, Suspicion
-from reconciler.model.names import host_of
+from reconciler.model.names import host_of, schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, State
-from reconciler.model.text import comment, duration
-from reconciler.model.views import View
+from reconciler.model.text import comment, counted, duration
+from reconciler.model.views import StartdView, View
 
 NAME = "unreachable_daemon"
 # A live schedd reports this often, and the collector drops an ad after three such periods.
@@ -26,29 +26,27 @@ WHAT_TO_CHECK = {
     Failure.CUT_OFF: "the daemon's log, and any proxy or firewall between here and there",
     Failure.NO_ROUTE: "whether the host is up, and the network between here and there",
     Failure.UNKNOWN_HOST: "the spelling of the host name, and DNS",
-    Failure.NO_ADDRESS: "whether the daemon is running, and the name in scope.expected_schedds",
+    Failure.NO_ADDRESS: "its log for why it stopped, and the name in scope.expected_schedds",
     Failure.REPLACED: "whether the daemon is running, or was renamed",
 }
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     collectors = pool.collectors.values()
-    every_collector_down = all(
-        view.state is State.FAILED and _down_for(pool, view) >= grace for view in collectors
-    )
+    every_collector_down = all(view.state is State.FAILED for view in collectors)
     for view in pool.views():
         # A crashed worker is our own fault, and says nothing of the daemon.
         if view.state is not State.FAILED or view.failure is Failure.CRASHED:
             continue
-        listings = pool.listings.get(view.name, ()) if view.source.kind == "startd" else ()
-        if view.source.kind == "startd":
-            known = pool.memory.daemons.get(view.source)
-            stopped = listings and known and known.last_answer is not None and not pool.elastic
-            if not (stopped or pool.memory.suspects(NAME, str(view.source))):
+        listings, critical, lasted = [], False, _down_for(pool, view)
+        if isinstance(view, StartdView):
+            listings = pool.listings.get(view.name, [])
+            if not _should_answer(pool, view):
                 continue
-        critical = every_collector_down and view.source.kind == "collector"
-        if view.source.kind == "schedd":
-            critical = _down_for(pool, view) >= grace and not _still_reports(pool, view)
+        elif view.source.kind == "schedd":
+            critical = not _is_alive(pool, view)
+        elif critical := every_collector_down:
+            lasted = min(_down_for(pool, each) for each in collectors)
         yield Suspicion(
             subject=view.name,
             key=str(view.source),
@@ -57,10 +55,20 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             needs=frozenset({view.source}),
             blame=view.source,
             severity="critical" if critical else "warning",
+            lasted=lasted,
             # A startd that is shutting down cleanly withdraws these ads.
             slots=tuple(slot.name for listing in listings for slot in listing.slots),
             explain=partial(_explain, pool, view),
         )
+
+
+def _should_answer(pool: Snapshot, startd: StartdView) -> bool:
+    """A firewall looks like a dead startd, but takes no connection and never let an answer by."""
+    if pool.memory.suspects(NAME, str(startd.source)):
+        return True
+    known = pool.memory.daemons.get(startd.source)
+    has_answered = known is not None and known.last_answer is not None and not pool.elastic
+    return startd.name in pool.listings and (has_answered or bool(startd.hung))
 
 
 def _failing_for(pool: Snapshot, view: View) -> float:
@@ -81,8 +89,8 @@ def _down_for(pool: Snapshot, view: View) -> float:
     return max(_failing_for(pool, view), (_silence(pool, view) or 0) - UPDATE_INTERVAL)
 
 
-def _still_reports(pool: Snapshot, view: View) -> bool:
-    """It is up, and only we cannot read it."""
+def _is_alive(pool: Snapshot, view: View) -> bool:
+    """Returns whether a schedd is up, and only we cannot read it."""
     if view.failure in (Failure.DENIED, Failure.CUT_OFF):
         return True
     silence = _silence(pool, view)
@@ -94,12 +102,23 @@ def _still_reports(pool: Snapshot, view: View) -> bool:
 def _explain(pool: Snapshot, view: View) -> Explanation:
     kind, down_for = view.source.kind, _down_for(pool, view)
     advice = f"Check {WHAT_TO_CHECK[view.failure or Failure.TIMED_OUT]}."
+    seen = f"has not answered for {duration(down_for)}: {view.failure}"
+    if isinstance(view, StartdView) and view.hung:
+        seen += ", although it takes connections"
+        advice = "It is hung or overloaded. Check whether it is stopped, or waits on a file system."
+    elif view.failure is Failure.NO_ADDRESS:
+        seen = "is expected, but no collector lists it, so it could not be asked"
+        if jobs := sum(schedd_of(job).lower() == view.name.lower() for job in pool.slot_of_job):
+            seen += f"; slots here run {counted(jobs, 'job')} of it"
+        advice = (
+            "If it runs, it probably reports only to another pool, such as one that it flocks to: "
+            f"check its COLLECTOR_HOST. Otherwise check {WHAT_TO_CHECK[view.failure]}."
+        )
     remedy = comment(advice)
     if view.address:
         remedy = remedies.lines(remedy, remedies.ping(view.address))
     return Explanation(
-        summary=f"The {kind} {view.name} has not answered for {duration(down_for)}: "
-        f"{view.failure}. {advice}",
+        summary=f"The {kind} {view.name} {seen}. {advice}",
         remedy=remedy,
         evidence={
             "views": {kind: {"state": f"not read: {view.failure}"}},

@@ -70,7 +70,8 @@ def _rehearse(settings: "Settings", show: "Callable[[str], None]") -> "Plan":
     eager = settings.model_copy(update={"checks": at_once, "settle": 0})
     with tempfile.NamedTemporaryFile(prefix="htcondor-reconciler-") as notes:
         wire = NotingWire(Path(notes.name))
-        report = cycle(Reader(Workers(wire), eager, progress=show), Memory()).report
+        reader = Reader(Workers(wire), eager, progress=show)
+        report = cycle(reader, Memory()).report
         if not report.collector_answered:
             raise output.no_pool(report)
-        return wire.plan()
+        return wire.plan(view.source for view in reader.silent_collectors.values())

@@ -92,6 +92,7 @@ def check_once(
     from reconciler.cli import output
     from reconciler.cycle import cycle
     from reconciler.model.memory import Memory
+    from reconciler.model.text import printable
     from reconciler.sources.reader import Reader
 
     with output.progress() as show:
@@ -108,12 +109,14 @@ def check_once(
         print_report(report)
     if not report.found_pool:
         raise output.no_pool(report)
-    if settings.scope.machines and not report.seen.slots:
+    if settings.scope.machines and not (report.seen.slots or report.coverage.answered):
         click.echo(
             "No slot meets scope.machines, so no machine was checked. It is a ClassAd constraint, "
             'such as Machine == "ep8.example.org".',
             err=True,
         )
+    if as_json and report.verdict == "unknown":
+        click.echo(printable(f"Could not tell: {'; '.join(report.blind_spots)}."), err=True)
     return exits.BY_VERDICT[report.verdict]
 
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, time
 from fnmatch import fnmatchcase
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -79,7 +80,15 @@ def _default_database() -> Path:
     return Path(state) / "htcondor-reconciler/reconciler.db"
 
 
+def _network(text: object) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(str(text).strip(), strict=False)
+    except ValueError:
+        raise ValueError("write a network or an IP address, such as 192.0.2.0/24") from None
+
+
 DaemonAddress = Annotated[str, AfterValidator(_daemon_address)]
+Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
 
 
 class CheckSettings(Section):
@@ -155,6 +164,8 @@ class Scope(Section):
     # Whether to ask startds directly, or a constraint that chooses those to ask.
     direct: bool | Expression = True
     expected_schedds: Annotated[tuple[ExpectedSchedd, ...], ONE_OR_SEVERAL] = ()
+    # Where a startd may be asked on a job's word alone, as in a pool that jobs flock to.
+    networks: Annotated[tuple[Network, ...], ONE_OR_SEVERAL] = ()
 
     @field_validator("direct", mode="before")
     @classmethod

@@ -46,7 +46,13 @@ def cycle(reader: Reader, memory: Memory) -> Outcome:
     today = datetime.now(UTC)
     known = daemons.remember(pool, settings.forget_after)
     findings, watches, closed = lifecycle.advance(pool, suspects, first, known, settings, today)
-    memory = Memory(clock=reader.now(), findings=findings, watches=watches, daemons=known)
+    memory = Memory(
+        clock=reader.now(),
+        findings=findings,
+        watches=watches,
+        daemons=known,
+        runs_seen=daemons.runs_seen(pool),
+    )
     scoped = bool(settings.scope.machines)
     report = reporting.report(pool, suspects, memory, closed, waited, today, scoped)
     return Outcome(report, memory, pool)

@@ -5,10 +5,10 @@ from typing import Any
 from msgspec import structs
 
 from reconciler.model.memory import KnownDaemon
-from reconciler.model.names import behind_broker, endpoint, host_and_port
+from reconciler.model.names import endpoint
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Failure, Source, State
-from reconciler.model.views import CollectorView, StartdView, View
+from reconciler.model.source import Source, State
+from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
 
 def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
@@ -19,7 +19,8 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
     for view in pool.views():
         present = view.answered or _is_listed(view, pool)
         daemon = _updated(view, pool, present or blind)
-        if isinstance(view, StartdView) and (daemon.namesakes or len(view.processes) > 1):
+        several = isinstance(view, StartdView) and view.trusted and len(view.processes) > 1
+        if isinstance(view, StartdView) and (daemon.namesakes or several):
             daemon = _with_namesakes(daemon, view, pool, forget_after)
         patience = 0 if pool.elastic and view.source.kind == "startd" else forget_after
         # A schedd that the settings expect is asked, and so suspected, however long it is away.
@@ -38,24 +39,30 @@ def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
     return [
         address
         for address in (old.address, *old.namesakes)
-        if endpoint(address) not in accounted_for and not _is_gone(address, view, pool)
+        if endpoint(address) not in accounted_for and not pool.has_left(view, address)
     ]
 
 
-def _is_gone(address: str, view: StartdView, pool: Snapshot) -> bool:
-    failure = view.tried.get(endpoint(address))
-    # Behind a broker the host and port are private, and many machines may share them.
-    if failure is Failure.DENIED_OR_GONE and not behind_broker(address):
-        # A startd that restarts behind shared port, under any name, keeps only its host and port.
-        answering = (each for startd in pool.startds.values() for each in startd.processes)
-        return host_and_port(address) in map(host_and_port, answering)
-    return failure in (Failure.REFUSED, Failure.REPLACED)
+def runs_seen(pool: Snapshot) -> dict[str, frozenset[int]]:
+    """Returns, for each schedd, the present runs that a slot shows or has shown."""
+    seen = {}
+    for name, schedd in pool.schedds.items():
+        seen[name] = before = pool.memory.runs_seen.get(name, frozenset())
+        if schedd.ok:
+            slot_of = pool.slot_of_job.get
+            seen[name] = frozenset(
+                run
+                for job in schedd.jobs.values()
+                if (run := job.run_hash) in before
+                or ((slot := slot_of(job.id)) and slot.claim == job.claim and job.running)
+            )
+    return seen
 
 
 def _with_namesakes(
     daemon: KnownDaemon, view: StartdView, pool: Snapshot, forget_after: float
 ) -> KnownDaemon:
-    answered, seen = view.processes[1:], daemon.namesakes_seen
+    answered, seen = view.processes[1:] if view.trusted else (), daemon.namesakes_seen
     unread = unread_namesakes(view.source, pool)
     if seen is None or (answered and not unread):
         seen = pool.now
@@ -83,6 +90,14 @@ def _updated(view: View, pool: Snapshot, seen: bool) -> KnownDaemon:
         changes |= {"last_asked": pool.now, "failing_since": since, "failure": view.failure}
     if isinstance(view, StartdView):
         changes |= _of_startd(view, pool)
+        # An address that a job gave must not pass for one that was listed.
+        if not view.trusted and (listings := pool.listings.get(view.name)):
+            changes["address"] = listings[0].newest.address
+        elif not view.trusted and old.advertised:
+            changes["address"] = old.address
+    elif isinstance(view, ScheddView) and view.ok:
+        listed = pool.schedd_ad(view.name)
+        changes["was_empty"] = not view.jobs and listed is not None and listed[1].queued_jobs == 0
     elif isinstance(view, CollectorView) and view.answered:
         count = len(view.slots)
         changes["count"] = count
@@ -92,7 +107,9 @@ def _updated(view: View, pool: Snapshot, seen: bool) -> KnownDaemon:
 
 
 def _of_startd(view: StartdView, pool: Snapshot) -> dict[str, Any]:
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"signals": pool.signals_of(view)}
+    if view.ok or view.state is State.FAILED:
+        changes["hung"] = bool(view.hung)
     if listings := pool.listings.get(view.name):
         changes["advertised"] = True
     if not listings or view.ok or view.state is State.FAILED:

@@ -1,16 +1,22 @@
 """When a suspicion becomes a finding, and when a finding closes. Pure."""
 
 from datetime import datetime
-from hashlib import blake2b
 from typing import Literal
 
-import msgspec
 from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.cycle.daemons import unread_namesakes
 from reconciler.cycle.suspecting import Suspects
-from reconciler.model.finding import Closed, Explanation, Finding, FindingKey, Suspicion
+from reconciler.model.finding import (
+    Closed,
+    Confidence,
+    Explanation,
+    Finding,
+    FindingKey,
+    Suspicion,
+    digest,
+)
 from reconciler.model.memory import KnownDaemon, OpenFinding, Watch
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
@@ -20,25 +26,20 @@ from reconciler.model.text import printable
 REVERIFY_AFTER = 300
 
 
-def signature(suspicion: Suspicion) -> str:
-    """Equal for suspicions that are about the same run or ad, and disagree in the same way."""
-    encoded = msgspec.msgpack.encode((suspicion.same, suspicion.confidence))
-    return blake2b(encoded, digest_size=8).hexdigest()
-
-
 def due_for_second_look(
     suspicions: dict[FindingKey, Suspicion], pool: Snapshot, settle: float
 ) -> dict[FindingKey, str]:
     """Their signatures. It leaves out what was verified lately, and what is still being watched."""
     due = {}
     for key, suspicion in suspicions.items():
-        seen = signature(suspicion)
+        seen = suspicion.signature
         standing, watch = pool.memory.findings.get(key), pool.memory.watches.get(key)
         if standing and standing.signature == seen:
             fresh = pool.now - standing.verified < REVERIFY_AFTER
             if fresh and standing.finding.severity == suspicion.severity:
                 continue
-        if watch and watch.signature == seen and pool.now + settle - watch.since < suspicion.wait:
+        too_soon = watch is not None and pool.now + settle - watch.since < suspicion.wait
+        if too_soon and watch and watch.signature == _watched(suspicion):
             continue
         due[key] = seen
     return due
@@ -54,20 +55,28 @@ def advance(
 ) -> tuple[dict[FindingKey, OpenFinding], dict[FindingKey, Watch], list[Closed]]:
     """The open findings and watches after this cycle, and the findings that it closed."""
     findings, closed = dict(pool.memory.findings), []
-    watches, opened = _watches(pool, suspects), today.replace(microsecond=0)
+    for key, standing in pool.memory.findings.items():
+        if (suspicion := suspects.current.get(key)) and _is_another(suspicion, standing, pool):
+            closed.append(Closed(findings.pop(key).finding, "resolved"))
+    watches, opened = _watches(pool, suspects, findings, known), today.replace(microsecond=0)
 
     for key, seen in first_look.items():
-        suspicion = suspects.current.get(key)
-        if suspicion is None or signature(suspicion) != seen or not _was_asked(suspicion, pool):
+        suspicion, before = suspects.current.get(key), findings.get(key)
+        if suspicion is None or suspicion.signature != seen or not _was_asked(suspicion, pool):
             continue
         if key in watches and pool.now - watches[key].since < suspicion.wait:
             continue
-        if explanation := suspects.explain(key):
-            since = findings[key].finding.since if key in findings else opened
+        if before and _lost_its_witness(suspicion, before, pool):
+            continue
+        if explanation := suspects.explain(key, pool):
             watches.pop(key, None)
+            since = before.finding.since if before else opened
+            steady = before.steady_since if before and before.signature == seen else None
             findings[key] = OpenFinding(
                 finding=_finding(key, suspicion, explanation, since),
                 signature=seen,
+                steady_since=pool.began if steady is None else steady,
+                identity=_identity(suspicion),
                 listed_by=suspicion.listed_by,
                 listing=pool.listing(suspicion.listed_by, suspicion.subject),
                 needs=suspicion.needs,
@@ -82,14 +91,59 @@ def advance(
     return findings, watches, closed
 
 
-def _watches(pool: Snapshot, suspects: Suspects) -> dict[FindingKey, Watch]:
+def _identity(suspicion: Suspicion) -> str | None:
+    return None if suspicion.identity is None else digest(suspicion.identity)
+
+
+def _is_another(suspicion: Suspicion, standing: OpenFinding, pool: Snapshot) -> bool:
+    """Returns whether a new run or claim has taken the place of the finding's, under its key."""
+    if standing.identity is None or standing.signature == suspicion.signature:
+        return False
+    if _lost_its_witness(suspicion, standing, pool):
+        return False
+    return _identity(suspicion) not in (None, standing.identity)
+
+
+def _lost_its_witness(suspicion: Suspicion, standing: OpenFinding, pool: Snapshot) -> bool:
+    """A startd that fails to answer does not take back what it has confirmed."""
+    if (standing.finding.confidence, suspicion.confidence) != ("confirmed", "probable"):
+        return False
+    return any(pool.state(source) is State.FAILED for source in standing.needs & suspicion.needs)
+
+
+def _watched(suspicion: Suspicion) -> str:
+    """A watch goes on whether it is the startd or a collector that tells of its subject."""
+    return digest((suspicion.same, "confirmed"))
+
+
+def _watches(
+    pool: Snapshot,
+    suspects: Suspects,
+    findings: dict[FindingKey, OpenFinding],
+    known: dict[Source, KnownDaemon],
+) -> dict[FindingKey, Watch]:
     watches = {}
+    for key, watch in pool.memory.watches.items():
+        if key[0] not in suspects.checks or key in suspects.current:
+            continue
+        if watch.needs <= known.keys() and not _could_be_seen(key[0], watch, pool, suspects):
+            # Its clock stands still for this cycle.
+            watches[key] = structs.replace(watch, since=watch.since + pool.now - pool.memory.clock)
     for key, suspicion in suspects.current.items():
-        if suspicion.wait and key not in pool.memory.findings:
-            seen, watch = signature(suspicion), pool.memory.watches.get(key)
-            since = watch.since if watch and watch.signature == seen else pool.began
-            watches[key] = Watch(signature=seen, since=since, needs=suspicion.needs)
+        if suspicion.wait and key not in findings:
+            seen, before = _watched(suspicion), pool.memory.watches.get(key)
+            since = before.since if before and before.signature == seen else pool.began
+            watches[key] = Watch(
+                signature=seen, since=since, needs=suspicion.needs, confidence=suspicion.confidence
+            )
     return watches
+
+
+def _could_be_seen(check: str, watch: Watch, pool: Snapshot, suspects: Suspects) -> bool:
+    """For a watch that is no longer suspected: whether that is known, and not just unseen."""
+    if check in suspects.errors or watch.needs & suspects.checks[check].not_analysed(pool):
+        return False
+    return all(_was_read(source, watch.confidence, pool) for source in watch.needs)
 
 
 def _was_asked(suspicion: Suspicion, pool: Snapshot) -> bool:
@@ -122,15 +176,17 @@ def _is_settled(standing: OpenFinding, pool: Snapshot, suspects: Suspects) -> bo
     finding = standing.finding
     if (job := pool.job(finding.subject)) and job.withheld:
         return False
-    match suspects.checks[finding.check].analysis:
-        case "idle_jobs":
-            unjudged = standing.needs & pool.idle.failed or finding.subject in pool.idle.skipped
-            return not unjudged and all(_was_read(s, standing, pool) for s in standing.needs)
-        case "rules":
-            return pool.state(standing.listed_by) is State.OK and (
-                standing.listed_by not in pool.rules.failed
-            )
-    if all(_was_read(source, standing, pool) for source in standing.needs):
+    check = suspects.checks[finding.check]
+    if standing.needs & check.not_analysed(pool):
+        return False
+    if finding.blame.kind == "collector" and finding.blame.name == finding.subject:
+        return all((view := pool.view(source)) and view.answered for source in standing.needs)
+    was_read = all(_was_read(source, finding.confidence, pool) for source in standing.needs)
+    if check.analysis:
+        return was_read and not (
+            check.analysis == "idle_jobs" and finding.subject in pool.idle.skipped
+        )
+    if was_read:
         return True
     return (
         pool.state(standing.listed_by) is State.OK
@@ -139,14 +195,12 @@ def _is_settled(standing: OpenFinding, pool: Snapshot, suspects: Suspects) -> bo
     )
 
 
-def _was_read(source: Source, standing: OpenFinding, pool: Snapshot) -> bool:
+def _was_read(source: Source, confidence: Confidence, pool: Snapshot) -> bool:
     view = pool.view(source)
     if view is None:
         return False
-    if source.kind == "collector" and source.name == standing.finding.subject:
-        return view.answered
     # A probable finding never had the startd's word, so it does not wait for it.
-    probable = standing.finding.confidence == "probable"
+    probable = confidence == "probable"
     if view.ok:
         return probable or not unread_namesakes(source, pool)
     return probable and source.kind == "startd" and view.cannot_be_asked

@@ -72,12 +72,29 @@ def report(
         skipped_ads=sum(view.skipped_ads for view in pool.views()),
         from_files=pool.from_files,
         empty_scope=scoped and not (listed or states[State.OK]) and _should_have_slots(pool),
+        no_startd_answers=_no_startd_answers(pool),
     )
 
 
 def _should_have_slots(pool: Snapshot) -> bool:
     """Elastic machines may all be gone by design, and saved output may hold only jobs."""
-    return not pool.elastic and any(collector.answered for collector in pool.collectors.values())
+    had_slots = pool.left_out or any(each.answered for each in pool.collectors.values())
+    return not pool.elastic and bool(had_slots)
+
+
+def _no_startd_answers(pool: Snapshot) -> bool:
+    """Returns whether some startd failed when it was last asked, and none answered then."""
+    failed = False
+    for startd in pool.startds.values():
+        known = pool.memory.daemons.get(startd.source)
+        waits_its_turn = startd.state is State.NOT_ASKED and known is not None
+        if startd.ok or (waits_its_turn and known and known.last_answer and not known.failure):
+            return False
+        resting = known is not None and known.failure is not None and startd.failure is not None
+        # In an elastic pool, a machine whose ads have lapsed has simply gone.
+        gone = pool.elastic and startd.name not in pool.listings
+        failed |= (startd.state is State.FAILED or resting) and not gone
+    return failed
 
 
 def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:
@@ -97,8 +114,8 @@ def _reason(view: View) -> str | None:
 
 
 def _failed_analysis(check: Check, pool: Snapshot) -> str | None:
-    failed = (pool.rules if check.analysis == "rules" else pool.idle).failed
-    return f"the ads of {min(failed)} could not be analysed" if check.analysis and failed else None
+    failed = check.not_analysed(pool)
+    return f"the ads of {min(failed)} could not be analysed" if failed else None
 
 
 def _what_was_read(pool: Snapshot) -> set[str]:
@@ -129,10 +146,7 @@ def _machines(pool: Snapshot) -> tuple[Machine, ...]:
         if other := machines.get(host):
             slots, verified = slots + other.slots, verified or other.verified
         age = skew = None
-        if (listings := pool.listings.get(name)) and (ad := listings[0].newest).heard:
-            age, skew = (
-                listings[0].age,
-                skew_of(pool, listings[0], best.startd) if ad.sent else None,
-            )
+        if (listings := pool.listings.get(name)) and listings[0].newest.heard:
+            age, skew = listings[0].age, skew_of(pool, listings[0], best.startd)
         machines[host] = Machine(host, slots, age, skew, verified)
     return tuple(machine for _, machine in sorted(machines.items()))

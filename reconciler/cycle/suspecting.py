@@ -5,10 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from msgspec import structs
-
 from reconciler.checks import between_files
 from reconciler.checks.check import Check
+from reconciler.cycle import policy
 from reconciler.model.finding import Explanation, FindingKey, Suspicion
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import State
@@ -72,9 +71,9 @@ class Suspects:
     def naming(self, job_ids: set[str]) -> list[FindingKey]:
         return [key for key, each in self.current.items() if not job_ids.isdisjoint(each.jobs)]
 
-    def explain(self, key: FindingKey) -> Explanation | None:
+    def explain(self, key: FindingKey, pool: Snapshot) -> Explanation | None:
         try:
-            return self.current[key].explain()
+            return policy.advised(self.current[key].explain(), self.current[key], pool)
         except Exception as error:
             self._crashed(key[0], error)
             return None
@@ -89,7 +88,7 @@ class Suspects:
             found = check.suspect(pool, check.grace or 0)
             if pool.from_files:
                 found = filter(None, (between_files.weigh(each, pool) for each in found))
-            found = [_graded(each, check) for each in found]
+            found = [policy.graded(each, check, pool) for each in found]
             self.current |= {(check.name, each.key or each.subject): each for each in found}
         except Exception as error:
             self._crashed(check.name, error)
@@ -99,12 +98,3 @@ class Suspects:
         if name not in self.errors:
             log.error("the check %s crashed", name, exc_info=error)
             self.errors[name] = f"{type(error).__name__}: {error}"
-
-
-def _graded(suspicion: Suspicion, check: Check) -> Suspicion:
-    """A probable finding is at most a warning."""
-    probable = suspicion.confidence == "probable"
-    severity = "warning" if probable else check.severity or suspicion.severity
-    if severity == suspicion.severity:
-        return suspicion
-    return structs.replace(suspicion, severity=severity)

@@ -21,6 +21,7 @@ from reconciler.sources.reader import Reader
 
 # The other graces define their fault: without one, every job that is starting would be stuck.
 _WITHOUT_GRACE = ("unmatchable_job", "phantom_job", "orphan_job", "idle_claim")
+_OF_RUNNING_WORK = ("phantom_job", "stuck_slot")
 # Long enough for an update that is on its way to reach the collector.
 _SETTLE = 2
 _NOTABLE_SKEW = 5
@@ -32,6 +33,7 @@ def account_of(typed: str, reader: Reader, daemons: Snapshot) -> Account:
     lookup = Lookup(reader, daemons)
     focus = lookup.find(typed)
     focused = FocusedReader(reader.workers, _at_once(reader.settings, focus), focus)
+    focused.silent_collectors = reader.silent_collectors
     report, _, pool = cycle(focused, Memory())
 
     compare = comparing.of_job if focus.kind == "job" else comparing.of_place
@@ -89,6 +91,10 @@ def _agreement(focus: Focus, comparisons: Sequence[Comparison]) -> str:
     states = [view["state"] for each in comparisons for view in each.views.values()]
     if any(state.startswith("not read") for state in states):
         return "Not every daemon could be read. Those that were agree."
+    if any(
+        view.get("job") == "not in the ad" for each in comparisons for view in each.views.values()
+    ):
+        return "The views agree as far as they go: an ad does not name its slot's job."
     if len(states) == 1:
         return f"{states[0].capitalize()}, and on no slot."
     return "The views agree." if states else "It is gone."
@@ -114,5 +120,7 @@ def _notes(
     for run in report.checks:
         if run.error:
             yield f"The check {run.name} failed: {run.error}"
+        elif run.unjudged and run.name in _OF_RUNNING_WORK and focus.slots:
+            yield f"Not judged by {run.name}: {run.unjudged}."
     if any(finding.check in _WITHOUT_GRACE for finding in findings):
         yield "No grace was waited, so a finding may yet pass by itself. `check` waits for it."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reconciler.checks import evidence
+from reconciler.model import signals
 from reconciler.model.account import Comparison
 from reconciler.model.ads import Slot
 from reconciler.model.names import host_of, in_natural_order
@@ -54,16 +55,19 @@ def _differences(pool: Snapshot, name: str, job_id: str) -> Iterator[str]:
         ads.append(copy[1] if copy else None)
     if startd and startd.ok:
         ads.append(pool.named(startd.slots, name))
-    if len({(ad.state, ad.activity) if ad else None for ad in ads}) > 1:
+    # What an ad lacks may have been cut from it, and contradicts nothing.
+    states = {ad.state if ad else None for ad in ads} - {""}
+    if len(states) > 1 or len({ad.activity for ad in ads if ad and ad.activity}) > 1:
         yield "state"
-    elif len({ad.entered_activity for ad in ads if ad}) > 1:
+    elif len({ad.entered_activity for ad in ads if ad and ad.entered_activity}) > 1:
         yield "for"
-    if len({ad.job if ad else "" for ad in ads} | {job_id}) > 1:
+    if len({ad.job if ad else "" for ad in ads if not (ad and ad.hides_its_job)} | {job_id}) > 1:
         yield "job"
     schedd = pool.schedd_of(job_id) if job_id else None
     if schedd and schedd.ok:
         job = schedd.jobs.get(job_id)
-        if not (job and job.running) or any(not ad or ad.state == "Unclaimed" for ad in ads):
+        left = job is None or signals.should_have_left_its_slot(job)
+        if left or any(not ad or ad.state == "Unclaimed" for ad in ads):
             yield "state"
-        elif job.slot.lower() != name.lower() and not job.parallel:
+        elif job and job.running and job.slot.lower() != name.lower() and not job.parallel:
             yield "slot"

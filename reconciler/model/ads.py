@@ -42,12 +42,16 @@ class JobStatus(IntEnum):
     HELD = 5
     TRANSFERRING_OUTPUT = 6
     SUSPENDED = 7
+    FAILED = 8
+    BLOCKED = 9
+    PREPARING = 10
 
 
 _STATUS_NAMES = {status.value: status.name.replace("_", " ").capitalize() for status in JobStatus}
 ON_A_SLOT = frozenset({2, 6, 7})
 SLOTLESS_UNIVERSES = frozenset({7, 9, 12})
 PARALLEL_UNIVERSE = 11
+_IN_USE = ("Claimed", "Preempting", "")
 # Marks a job whose ad could not be parsed, of which only the id and status were read.
 WITHHELD = "ReconcilerWithheld"
 
@@ -70,8 +74,12 @@ class Slot(Ad, frozen=True):
     address: str = field(default="", name="MyAddress")
     offline: bool = field(default=False, name="Offline")
     forwarded: int = field(default=0, name="LastForwarded")
+    # A zero means something only where `signals.has_no_process` says so.
     processes: int | None = field(default=None, name="NumPids")
+    in_cgroup: bool = field(default=False, name="CgroupEnforced")
+    memory_in_use: int = field(default=0, name="ResidentSetSize")
     # Detail
+    version: str = field(default="", name="CondorVersion")
     advertised_machine: str = field(default="", name="Machine")
     entered_state: int = field(default=0, name="EnteredCurrentState")
     startd_started: int = field(default=0, name="DaemonStartTime")
@@ -86,7 +94,6 @@ class Slot(Ad, frozen=True):
     reserved: bool = field(default=False, name="OCU")
     holds_data: bool = field(default=False, name="IsDataSlot")
     job_number: str = field(default="", name="JobId")
-    memory_in_use: int = field(default=0, name="ResidentSetSize")
     job_starts: int = field(default=0, name="JobStarts")
     seconds_busy: int = field(default=0, name="TotalTimeClaimedBusy")
     seconds_matched: int = field(default=0, name="TotalTimeMatchedIdle")
@@ -100,6 +107,19 @@ class Slot(Ad, frozen=True):
     def dispatched(self) -> int:
         """An ad that a reconfig sends keeps the MyCurrentTime of the update before it."""
         return max(self.sent, self.reconfigured)
+
+    @property
+    def hides_its_job(self) -> bool:
+        """Whether a job may run here that the ad does not name.
+
+        A forwarding collector can be set to drop most attributes of claimed slots.
+        """
+        return not self.job and self.state in _IN_USE and self.activity != "Idle"
+
+    @property
+    def may_lag(self) -> bool:
+        """Whether it came through a collector that may forward only some updates."""
+        return bool(self.forwarded) or (self.state == "Claimed" and not (self.claim and self.sent))
 
     # What a current copy of the ad has in common with the startd's own.
     doing = property(attrgetter("state", "activity", "job", "claim", "entered_activity"))
@@ -146,6 +166,12 @@ class Job(Ad, frozen=True):
     leave_in_queue: bool = field(default=False, name="LeaveJobInQueue")
     deferred_until: int = field(default=0, name="DeferralTime")
     in_docker: bool = field(default=False, name="WantDocker")
+    termination_pending: bool = field(default=False, name="TerminationPending")
+    committed_seconds: int = field(default=0, name="CommittedTime")
+    holds: int = field(default=0, name="NumHolds")
+    hold_code: int = field(default=0, name="HoldReasonCode")
+    hold_reason: str = field(default="", name="HoldReason")
+    last_hold_reason: str = field(default="", name="LastHoldReason")
 
     @property
     def running(self) -> bool:
@@ -190,6 +216,11 @@ class Job(Ad, frozen=True):
         return self.status, self.slot, self.shadow_starts, self.shadow_started, self.claim
 
     @property
+    def run_hash(self) -> int:
+        """Stands for the job on this claim, within one process, in far less memory."""
+        return hash((self.id, self.claim))
+
+    @property
     def status_name(self) -> str:
         return _STATUS_NAMES.get(self.status, "in no known state")
 
@@ -211,3 +242,6 @@ class DaemonAd(Ad, frozen=True):
     last_negotiation_seconds: int = field(default=0, name="LastNegotiationCycleDuration0")
     updates: int = field(default=0, name="UpdateSequenceNumber")
     started: int = field(default=0, name="DaemonStartTime")
+    version: str = field(default="", name="CondorVersion")
+    queued_jobs: int | None = field(default=None, name="TotalJobAds")
+    shadows: int | None = field(default=None, name="ShadowsRunning")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from reconciler.model.source import Source
 
@@ -19,6 +20,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     summary: str
     # Commands to paste, with every other line a shell comment.
     remedy: str
+    # How to learn the truth and change nothing. It replaces the remedy of a probable finding.
+    verify: str | None = None
     # JSON values. `views` maps a daemon ("schedd", "collector", "startd") to what it says.
     evidence: dict[str, Any]
     machine: str | None = None
@@ -33,6 +36,8 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     key: str = ""
     # The run or ad, which must be equal in both looks. Plain values, known from a narrow read.
     same: object
+    # The run or claim behind the subject. Another one under the same key is another finding.
+    identity: object = None
     listed_by: Source
     # Whom to read at the second look, and who must have been read before it can resolve.
     needs: frozenset[Source]
@@ -40,7 +45,10 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     blame: Source
     # Called only for a suspicion that becomes a finding.
     explain: Callable[[], Explanation]
+    # Critical only takes effect once the fault has lasted: see `cycle/policy.py`.
     severity: Severity = "warning"
+    # Seconds for which the ads show that it has lasted. Infinite if they show that it will.
+    lasted: float = 0
     confidence: Confidence = "confirmed"
     # The job ids and slot names that it is about. The second look reads them in detail.
     jobs: tuple[str, ...] = ()
@@ -49,8 +57,15 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     copies: tuple[str, ...] | None = None
     # Whether its startd must be read in detail too. A startd can only be read whole.
     startd_in_detail: bool = True
+    # Whether the second look must count the shadows of the schedd that lists it.
+    count_shadows: bool = False
     # Seconds to watch it, where no ad gives an age.
     wait: int = 0
+
+    @property
+    def signature(self) -> str:
+        """Equal where two looks see the same run or ad disagree in the same way."""
+        return digest((self.same, self.confidence))
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -90,6 +105,10 @@ class Finding(Struct, frozen=True, kw_only=True):
 class Closed(Struct, frozen=True):
     finding: Finding
     how: Literal["resolved", "expired"]
+
+
+def digest(plain_values: object) -> str:
+    return blake2b(msgpack.encode(plain_values), digest_size=8).hexdigest()
 
 
 # The findings of one cycle share their times.

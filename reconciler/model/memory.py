@@ -6,14 +6,18 @@ and stands still while the product is stopped or its host sleeps.
 
 from msgspec import Struct
 
-from reconciler.model.finding import Finding, FindingKey
+from reconciler.model.finding import Confidence, Finding, FindingKey
+from reconciler.model.signals import StartdSignals
 from reconciler.model.source import Failure, Source
 
 
 class OpenFinding(Struct, frozen=True, kw_only=True):
     finding: Finding
-    # A digest of the Suspicion's `same`, severity and confidence.
+    # A digest of the Suspicion's `same` and confidence, and since when it has not changed.
     signature: str
+    steady_since: float | None = None
+    # A digest of its `identity`.
+    identity: str | None = None
     listed_by: Source
     # What `listed_by` said of the subject, so that another run of a job is not taken for it.
     listing: str | None
@@ -27,6 +31,7 @@ class Watch(Struct, frozen=True, kw_only=True):
     signature: str
     since: float
     needs: frozenset[Source]
+    confidence: Confidence = "confirmed"
 
 
 class KnownDaemon(Struct, frozen=True, kw_only=True):
@@ -37,6 +42,11 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     last_answer: float | None = None
     failing_since: float | None = None
     failure: Failure | None = None
+    # Schedds: whether its queue was empty when it last answered.
+    was_empty: bool = False
+    # Startds: whether it took the connection when it last failed.
+    hung: bool = False
+    signals: StartdSignals = StartdSignals()
     # Startds: the arrival time of its newest ad when it was last asked.
     heard: int = 0
     # Startds: whether a collector ever listed it, and its slots that are not meant to be listed.
@@ -57,6 +67,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     findings: dict[FindingKey, OpenFinding] = {}
     watches: dict[FindingKey, Watch] = {}
     daemons: dict[Source, KnownDaemon] = {}
+    # By schedd, the `Job.run_hash` of each present run that a slot has shown. It is not stored.
+    runs_seen: dict[str, frozenset[int]] = {}
 
     def suspects(self, check: str, key: str) -> bool:
         return (check, key) in self.findings or (check, key) in self.watches

@@ -2,12 +2,14 @@
 
 import re
 from functools import lru_cache
+from urllib.parse import unquote
 
 # "slot1@" and "slot1_4@", but not the "glidein_1234@" of a startd that has a name of its own.
 _is_slot_prefix = lru_cache(maxsize=4096)(re.compile(r"[a-z]\d+(?:_\d+)*\Z").search)
 _DYNAMIC_SUFFIX = re.compile(r"^([^@]*?\d)(?:_\d+)+@")
 _ADDRESS = re.compile(r"<(\[[0-9a-fA-F:.]+\]|[\w.-]+):(\d{1,5})(?:\?[!-+\--;=?-~]*)?>")
 _SOCKET = re.compile(r"[?&]sock=([^&>]*)")
+_BROKER = re.compile(r"[?&]CCBID=([^&>]*)")
 
 
 def startd_of(slot_name: str) -> str:
@@ -71,13 +73,46 @@ def host_and_port(address: str) -> tuple[str, int] | None:
     return (found[1].strip("[]"), int(found[2])) if found else None
 
 
-@lru_cache(maxsize=1 << 16)
-def endpoint(address: str) -> str:
-    """The part of an address that tells one running daemon from another."""
+def listens_at(address: str) -> str:
+    """The host, port and shared-port socket in an address, as HOST:PORT or HOST:PORT/SOCKET."""
     found, socket = _ADDRESS.match(address), _SOCKET.search(address)
     if not found:
         return address
     return f"{found[1]}:{found[2]}" + (f"/{socket[1]}" if socket else "")
+
+
+@lru_cache(maxsize=1 << 16)
+def endpoint(address: str) -> str:
+    """The part of an address that tells one running daemon from another.
+
+    Behind a broker the host and port are private, and clones share them.
+    """
+    broker = _BROKER.search(address)
+    ids = re.findall(r"(?:#|%23)(\d+)", broker[1]) if broker else ()
+    return listens_at(address) + "".join(f"#{each}" for each in ids)
+
+
+def hosts_in(address: str) -> set[str]:
+    """Every host that a client may connect to for this address, in lower case.
+
+    Its options can name more than the first: other interfaces, a private address and brokers.
+    """
+    place, _, options = address.strip("<>").partition("?")
+    hosts = {_without_port(place, ":")}
+    for option in re.split("[&;]", options):
+        name, _, value = (unquote(part) for part in option.partition("="))
+        if name.lower() == "addrs":
+            # An IPv6 address is written with dashes here.
+            listed = (_without_port(each, "-") for each in re.split("[+ ]", value))
+            hosts.update(host.replace("-", ":") for host in listed)
+        elif name.lower() in ("ccbid", "privaddr"):
+            for other in value.split():
+                hosts |= hosts_in(re.sub(r"#\d+\Z", "", other))
+    return hosts
+
+
+def _without_port(place: str, separator: str) -> str:
+    return re.sub(rf"{separator}\d+\Z", "", place).strip("[]").lower()
 
 
 def behind_broker(address: str) -> bool:

@@ -85,6 +85,8 @@ class Report(Struct, frozen=True, kw_only=True):
     from_files: bool = False
     # Whether `scope.machines` left no machine to check.
     empty_scope: bool = False
+    # Whether startds were asked, and not one of them answered.
+    no_startd_answers: bool = False
 
     @property
     def collector_answered(self) -> bool:
@@ -103,6 +105,11 @@ class Report(Struct, frozen=True, kw_only=True):
             spots.append("no collector answered")
         elif not schedds:
             spots.append("no collector lists a schedd")
+        if self.no_startd_answers and not self.from_files:
+            spots.append(
+                "no startd that was asked answered (if none can be reached from here, "
+                "set direct = false under [scope])"
+            )
         if self.empty_scope:
             spots.append("no slot meets scope.machines")
         return spots

@@ -6,11 +6,19 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
+from reconciler.model import signals
 from reconciler.model.ads import ON_A_SLOT, DaemonAd, Job, Slot
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory
-from reconciler.model.names import schedd_of, startd_of
-from reconciler.model.source import Source, State
+from reconciler.model.names import (
+    behind_broker,
+    endpoint,
+    host_and_port,
+    listens_at,
+    schedd_of,
+    startd_of,
+)
+from reconciler.model.source import Failure, Source, State
 from reconciler.model.verdicts import RuleVerdicts
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
@@ -40,7 +48,7 @@ class BestSlots(NamedTuple):
         """Seconds since a time in one of the ads. A copy stopped when it was sent."""
         if not (time and slot.sent):
             return 0
-        stopped_for = 0 if self.startd.ok or slot.forwarded else self.told_by.age(slot.heard)
+        stopped_for = 0 if self.startd.ok or slot.may_lag else self.told_by.age(slot.heard)
         return max(0, slot.sent - time) + stopped_for
 
 
@@ -55,6 +63,8 @@ class Snapshot:
     schedds: dict[str, ScheddView] = field(default_factory=dict)
     # Every startd in scope that a collector, a job or memory knows of, asked or not.
     startds: dict[str, StartdView] = field(default_factory=dict)
+    # Startds that no collector lists, and whose own answer put them out of scope.
+    left_out: frozenset[Source] = frozenset()
     rules: RuleVerdicts = field(default_factory=RuleVerdicts)
     idle: IdleJobs = field(default_factory=IdleJobs)
     memory: Memory = field(default_factory=Memory)
@@ -86,7 +96,7 @@ class Snapshot:
         yield from self.startds.values()
 
     def out_of_scope(self) -> frozenset[Source]:
-        return frozenset[Source]().union(*(view.out_of_scope for view in self.collectors.values()))
+        return self.left_out.union(*(view.out_of_scope for view in self.collectors.values()))
 
     def schedd_named(self, name: str) -> ScheddView | None:
         return self.schedds.get(name) or self._schedds_in_lower_case.get(name.lower())
@@ -104,6 +114,48 @@ class Snapshot:
 
     def startd_of(self, slot_name: str) -> StartdView | None:
         return self.startds.get(startd_of(slot_name))
+
+    def has_left(self, startd: StartdView, address: str) -> bool:
+        """Returns whether the startd that was at this address is known to be there no more."""
+        failure = startd.tried.get(endpoint(address))
+        # Behind a broker the host and port are private, and many machines may share them.
+        if failure is Failure.DENIED_OR_GONE and not behind_broker(address):
+            # One that restarts behind shared port, under any name, keeps only its host and port.
+            place = host_and_port(address)
+            return any(each != endpoint(address) for each in self._answering.get(place, ()))
+        return failure in (Failure.REFUSED, Failure.REPLACED)
+
+    def speaks_for(self, startd: StartdView, address: str) -> bool:
+        """Returns whether a startd's answer covers the one that was at this address.
+
+        It does unless that one may still be alive out of our reach, under the same name.
+        """
+        if not (startd.ok and address):
+            return startd.ok
+        answered = startd.tried.get(endpoint(address), Failure.NO_ADDRESS) is None
+        # A claim that was made before its startd found a broker names none.
+        before_broker = not behind_broker(address) and any(
+            listens_at(each) == listens_at(address) for each in startd.processes
+        )
+        return answered or before_broker or self.has_left(startd, address)
+
+    def signals_of(self, startd: StartdView) -> signals.StartdSignals:
+        """Returns what this startd process is known to report, from memory and its answer."""
+        cached = self._signals.get(startd.name)
+        if cached is None:
+            known = self.memory.daemons.get(startd.source)
+            cached = signals.StartdSignals()
+            if known and endpoint(known.address) == endpoint(startd.address):
+                cached = known.signals
+            # Two machines under one name may differ, and neither vouches for the other.
+            if len(startd.processes) == 1:
+                cached = signals.learnt(cached, startd.slots)
+            self._signals[startd.name] = cached
+        return cached
+
+    def version_of(self, schedd: ScheddView) -> signals.Version | None:
+        listed = self.schedd_ad(schedd.name)
+        return signals.version_of(listed[1].version) if listed else None
 
     @cached_property
     def listings(self) -> dict[str, list[Listing]]:
@@ -180,7 +232,7 @@ class Snapshot:
 
     @cached_property
     def slots_not_plain(self) -> list[tuple[BestSlots, Slot]]:
-        """All but the healthy majority, which is unclaimed or busy with a live job."""
+        """All but the healthy majority, which is unclaimed or busy and shows a process."""
         return [
             (best, slot)
             for best in self.slots.values()
@@ -237,6 +289,20 @@ class Snapshot:
     @cached_property
     def _indexes(self) -> dict[int, tuple[Sequence[Slot], dict[str, Slot]]]:
         return {}
+
+    @cached_property
+    def _signals(self) -> dict[str, signals.StartdSignals]:
+        return {}
+
+    @cached_property
+    def _answering(self) -> dict[tuple[str, int] | None, set[str]]:
+        """The endpoints of the startds that answered with no broker, by their host and port."""
+        answering: dict[tuple[str, int] | None, set[str]] = {}
+        for startd in self.startds.values():
+            for address in startd.processes:
+                if not behind_broker(address):
+                    answering.setdefault(host_and_port(address), set()).add(endpoint(address))
+        return answering
 
     @cached_property
     def _claims(self) -> dict[str, dict[str, Slot]]:

@@ -36,5 +36,6 @@ class Failure(StrEnum):
     NO_ROUTE = "no route to host"
     UNKNOWN_HOST = "unknown host name"
     NO_ADDRESS = "no known address"
+    UNTRUSTED_ADDRESS = "only a job gives its address"
     REPLACED = "another daemon answers at its address"
     CRASHED = "the worker that read it crashed"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from reconciler.model.ads import DaemonAd, Job, Slot
-from reconciler.model.names import endpoint, host_and_port
 from reconciler.model.source import Failure, Source, State
 
 
@@ -57,11 +56,20 @@ class CollectorView(View, frozen=True, kw_only=True):
     off_limits: frozenset[str] = frozenset()
 
 
+class ShadowCount(Struct, frozen=True):
+    """How many shadows a schedd ran, and the jobs that it had on slots at that moment."""
+
+    shadows: int
+    jobs: frozenset[str]
+
+
 class ScheddView(View, frozen=True, kw_only=True):
     # Jobs on a slot, unusual jobs, and any that were asked for by id.
     jobs: dict[str, Job] = {}
     # Ids that were asked for and are not in the queue.
     missing: frozenset[str] = frozenset()
+    # Taken only at a second look that could end in a page.
+    shadow_count: ShadowCount | None = None
 
     def jobs_in_detail(self) -> list[Job]:
         return [job for job in self.jobs.values() if job.entered_status]
@@ -78,14 +86,7 @@ class StartdView(View, frozen=True, kw_only=True):
     detailed: bool = False
     # Top-level slots that its configuration keeps from the collector; None if that was not asked.
     unadvertised: frozenset[str] | None = None
-
-    def speaks_for(self, address: str) -> bool:
-        """Whether its answer covers the startd that was at this address.
-
-        It does unless that one may still be alive out of our reach, under the same name.
-        """
-        if not self.ok:
-            return False
-        return self.tried.get(endpoint(address)) in (None, Failure.REFUSED, Failure.REPLACED) or (
-            host_and_port(address) in map(host_and_port, self.processes)
-        )
+    # The endpoints that took the connection, and then said nothing.
+    hung: frozenset[str] = frozenset()
+    # False if it answered at an address that only a job gave, where any user may be listening.
+    trusted: bool = True

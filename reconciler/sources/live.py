@@ -51,6 +51,9 @@ class LiveWire:
             if kind != "job" or error.failure is not Failure.CUT_OFF:
                 raise
             ads = read_in_parts(ask, projection, constraint + "\n")
+        if kind == target.source.kind == "schedd":
+            # A schedd ignores the projection for its own ad, which can hold a secret.
+            ads = [ClassAd({name: ad[name] for name in projection if name in ad}) for ad in ads]
         # Freeing a large reply is slow, and a worker that ends after this query never has to.
         self._last_reply = ads
         return ads
@@ -61,6 +64,16 @@ class LiveWire:
             return {name: settings[name] for name in names if name in settings}
 
         return _attempt(target, query)
+
+    def takes_connections(self, target: Target) -> bool:
+        # Behind a broker the address is private, and here it may be another machine's.
+        if behind_broker(target.address):
+            return False
+        try:
+            _connected_to(bracketed(target.address))
+        except (OSError, UnicodeError):
+            return False
+        return True
 
     def moment(self, target: Target) -> float:
         return time.monotonic()

@@ -123,12 +123,13 @@ class Lookup:
         on = self._slots(one_of("GlobalJobId", [entry.job]))
         machines = {host_of(name) for name in (entry.runs_on, *(e.name for e in on)) if name}
         slots = self._slots(_on_host("Name", machines)) if machines else []
+        schedd = schedd_of(entry.job).lower()
         return Focus(
             "job",
             entry.job,
             frozenset(e.name for e in slots),
             frozenset({entry.job, *(e.job for e in slots if e.job)}),
-            [t for t in self._readable() if t.source.name.lower() == schedd_of(entry.job).lower()],
+            [t for t in self._readable(self._schedds) if t.source.name.lower() == schedd],
             entry if entry.status else None,
             [job for job in ids if job != entry.job],
         )
@@ -158,15 +159,15 @@ class Lookup:
             meant[0],
             frozenset(names[low] for low in here),
             frozenset(ids),
-            self._readable(),
+            self._readable(self._schedds),
         )
 
-    def _readable(self) -> list[Target]:
-        """A schedd that has failed once is not waited for again."""
-        return [target for target in self._schedds if target.source not in self.unread]
+    def _readable(self, targets: Sequence[Target]) -> list[Target]:
+        """A daemon that has failed once is not waited for again."""
+        return [target for target in targets if target.source not in self.unread]
 
     def _slots(self, constraint: str) -> list[Entry]:
-        return self._ask(self._collectors, "slot", constraint)
+        return self._ask(self._readable(self._collectors), "slot", constraint)
 
     def _ask(self, targets: Sequence[Target], kind: AdKind, constraint: str) -> list[Entry]:
         limit = self._reader.settings.deadlines

@@ -24,7 +24,7 @@ SLOT_IN_COLLECTOR = (
     *_SLOT,
     *("MyAddress", "LastHeardFrom", "Cpus", "Offline", "LastForwarded", "OCU", "IsDataSlot"),
 )
-SLOT_IN_STARTD = (*_SLOT, "NumPids")
+SLOT_IN_STARTD = (*_SLOT, "NumPids", "CgroupEnforced", "ResidentSetSize", "IsDataSlot")
 SLOT_IN_DETAIL = _every_attribute(Slot)
 
 JOB = (
@@ -33,6 +33,10 @@ JOB = (
 )
 JOB_IN_DETAIL = _every_attribute(Job)
 JOB_ON_A_SLOT = "JobStatus == 2 || JobStatus == 6 || JobStatus == 7"
+JOB_WITH_A_SHADOW = (
+    f"({JOB_ON_A_SLOT}) && RemoteHost isnt undefined && ShadowBday isnt undefined"
+    " && !member(JobUniverse, {7, 9, 12}) && (JobUniverse != 11 || ProcId == 0)"
+)
 # Such a job never has a slot, so its owner wrote that one. Only a detailed read shows its universe.
 JOB_ON_A_MADE_UP_SLOT = (
     "JobUniverse > 5 && member(JobUniverse, {7, 9, 12}) && RemoteHost isnt undefined"

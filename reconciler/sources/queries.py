@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 
 from reconciler.model.ads import DaemonAd, Job, Slot
 from reconciler.model.names import address_in, host_and_port, host_of, parent_of, startd_of
+from reconciler.model.signals import without_data_jobs
 from reconciler.model.source import Failure, Source, State
-from reconciler.model.views import CollectorView, ScheddView, StartdView
+from reconciler.model.views import CollectorView, ScheddView, ShadowCount, StartdView
 from reconciler.sources import projections
 from reconciler.sources.decoding import decode, value_of
 from reconciler.sources.projections import one_of
@@ -105,7 +106,7 @@ class SlotsQuery(InParts):
             slots, skipped = decode(part, Slot)
             if self.names is not None:
                 slots = [slot for slot in slots if slot.name.lower() in asked]
-            by_startd = _by_startd(slots)
+            by_startd = _by_startd(without_data_jobs(slots))
             left_out = _outside(in_scope, by_startd)
             yield _SomeSlots(
                 by_startd={name: each for name, each in by_startd.items() if name not in left_out},
@@ -191,6 +192,34 @@ class JobsQuery(InParts):
 
 
 @dataclass(frozen=True)
+class ShadowsQuery:
+    """Counts a schedd's shadows. A user can write anything into a job, but cannot add to them."""
+
+    returns: ClassVar[Any] = ShadowCount
+    target: Target
+    deadline: float
+
+    def run(self, wire: Wire) -> ShadowCount | None:
+        own, _ = decode(wire.ask(self.target, "schedd", ("Name", "ShadowsRunning")), DaemonAd)
+        if not own or own[0].shadows is None:
+            return None
+        ads = wire.ask(self.target, "job", ["GlobalJobId"], projections.JOB_WITH_A_SHADOW)
+        return ShadowCount(own[0].shadows, frozenset(job.id for job in decode(ads, Job)[0]))
+
+
+@dataclass(frozen=True)
+class ConnectionQuery:
+    """Whether a daemon that timed out takes connections, which one behind a firewall does not."""
+
+    returns: ClassVar[Any] = bool
+    target: Target
+    deadline: float = 10
+
+    def run(self, wire: Wire) -> bool:
+        return wire.takes_connections(self.target)
+
+
+@dataclass(frozen=True)
 class StartdQuery:
     """The slots at one address. It is a single query, since each makes a startd rebuild its ads."""
 
@@ -221,7 +250,7 @@ class StartdQuery:
             clock=slots[0].sent if slots else 0,
             taken=taken,
             skipped_ads=skipped,
-            slots=slots,
+            slots=without_data_jobs(slots),
             processes=[(address_in(slots[0].address) if slots else "") or self.target.address],
             detailed=self.detailed,
             unadvertised=self._unadvertised(wire, slots),

@@ -14,13 +14,14 @@ from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory, OpenFinding, Watch
 from reconciler.model.names import parent_of, startd_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Source, State
-from reconciler.model.views import CollectorView, ScheddView, StartdView, View
+from reconciler.model.source import Failure, Source, State
+from reconciler.model.views import CollectorView, ScheddView, View
 from reconciler.sources import collectors, idle, rules, schedds, startds
 from reconciler.sources.queries import (
     DaemonsQuery,
     DefaultCollectors,
     JobsQuery,
+    ShadowsQuery,
     SlotsQuery,
     StartdQuery,
 )
@@ -63,6 +64,8 @@ class Reader:
         self._origin = time.monotonic() - clock_start
         self._progress = progress
         self._directory = startds.Directory({}, {})
+        # Each has been silent for longer than two looks take, and is not waited for again.
+        self.silent_collectors: dict[str, CollectorView] = {}
 
     def now(self) -> float:
         """The watch clock."""
@@ -109,6 +112,7 @@ class Reader:
         listed, queues = self._read(slot_queries, job_queries)
         pool = replace(pool, collectors=pool.collectors | listed, schedds=queues)
         pool = collectors.mark_refilling(pool, wants.refill_grace)
+        pool = schedds.without_retired(pool, self.settings)
         self._directory = startds.locate(pool, self.settings)
         if (saved := self.workers.wire.saved) is not None:
             self._directory = holdings.startds(saved, self._directory, pool, self.settings)
@@ -136,15 +140,16 @@ class Reader:
             limit.direct_queries,
             lambda done: self._progress(f"Asking startds: {done:,} of {len(queries):,}"),
         )
-        attempts: dict[str, list[tuple[str, Result]]] = {}
+        hung = startds.hung_startds(self.workers, queries, results)
+        attempts: dict[str, list[tuple[Target, Result]]] = {}
         for query, result in zip(queries, results, strict=True):
-            attempts.setdefault(query.target.source.name, []).append((query.target.address, result))
-        views: dict[str, StartdView] = dict(pool.startds)
+            attempts.setdefault(query.target.source.name, []).append((query.target, result))
+        views, left_out = dict(pool.startds), set(pool.left_out)
         for name, attempted in attempts.items():
-            views[name] = startds.combine(unasked[name], attempted)
+            views[name] = startds.combine(self._directory, name, attempted, hung)
             if views[name].ok and not views[name].slots:
-                del views[name]
-        return replace(pool, startds=views, now=self.now())
+                left_out.add(views.pop(name).source)
+        return replace(pool, startds=views, left_out=frozenset(left_out), now=self.now())
 
     def ask_for_jobs(self, pool: Snapshot, job_ids: Iterable[str]) -> Snapshot:
         """Swaps in these jobs, read in detail, or the word that they are not in the queue."""
@@ -211,13 +216,33 @@ class Reader:
                 for n, v in listed.items()
             },
         )
-        return self._analyse(collectors.mark_refilling(pool, wants.refill_grace), wants)
+        pool = collectors.mark_refilling(pool, wants.refill_grace)
+        pool = self._count_shadows(pool, {s.listed_by.name for s in suspects if s.count_shadows})
+        return self._analyse(schedds.without_retired(pool, self.settings), wants)
 
     def ask_collectors(self, addresses: Iterable[str]) -> dict[str, CollectorView]:
         """For their daemon ads alone."""
         limit, scope = self.settings.deadlines.collector, self.settings.scope.schedds
-        queries = [DaemonsQuery(Target(Source("collector", a), a), limit, scope) for a in addresses]
-        return _views(CollectorView, queries, self.workers.run(queries))
+        addresses, silent = list(addresses), self.silent_collectors
+        targets = [Target(Source("collector", a), a) for a in addresses if a not in silent]
+        queries = [DaemonsQuery(target, limit, scope) for target in targets]
+        views = self._noting_silence(_views(CollectorView, queries, self.workers.run(queries)))
+        return {address: views.get(address) or silent[address] for address in addresses}
+
+    def _noting_silence(self, views: dict[str, CollectorView]) -> dict[str, CollectorView]:
+        for name, view in views.items():
+            if view.failure is Failure.TIMED_OUT and view.seconds >= self.settings.settle:
+                self.silent_collectors[name] = view
+        return views
+
+    def _count_shadows(self, pool: Snapshot, names: Iterable[str]) -> Snapshot:
+        views = [pool.schedds[name] for name in sorted(names) if pool.schedds[name].ok]
+        queries = [ShadowsQuery(_target(view), self.settings.deadlines.schedd) for view in views]
+        counted = {
+            view.name: structs.replace(view, shadow_count=result.value)
+            for view, result in zip(views, self.workers.run(queries), strict=True)
+        }
+        return replace(pool, schedds=pool.schedds | counted)
 
     def _all_slots(self, view: CollectorView) -> SlotsQuery:
         scope, limit = self.settings.scope, self.settings.deadlines.collector
@@ -240,7 +265,7 @@ class Reader:
     ) -> tuple[dict[str, CollectorView], dict[str, ScheddView]]:
         results = self.workers.run([*slots, *jobs])
         return (
-            _views(CollectorView, slots, results[: len(slots)]),
+            self._noting_silence(_views(CollectorView, slots, results[: len(slots)])),
             _views(ScheddView, jobs, results[len(slots) :]),
         )
 

@@ -1,14 +1,19 @@
 """Which schedds to read, and keeps a schedd's view across the two looks."""
 
+from dataclasses import replace
+
 from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.model.names import address_in, bracketed
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Source
+from reconciler.model.source import Failure, Source
 from reconciler.model.views import ScheddView
 from reconciler.sources.collectors import is_refilling
 from reconciler.sources.wire import Target
+
+# The ad of a schedd that died lingers for at least twice as long.
+_WITHDRAWN_WITHIN = 300
 
 
 def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target]:
@@ -33,6 +38,24 @@ def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target
             add(source.name, known.address)
     left_out = {source.name.lower() for source in pool.out_of_scope() if source.kind == "schedd"}
     return [target for name, target in found.items() if name not in left_out]
+
+
+def without_retired(pool: Snapshot, settings: Settings) -> Snapshot:
+    """Leaves out each schedd that shut down cleanly with an empty queue, and is not expected."""
+    expected = {each.name.lower() for each in settings.scope.expected_schedds}
+    if not any(collector.ok for collector in pool.collectors.values()):
+        return pool
+
+    def is_retired(view: ScheddView) -> bool:
+        known = pool.memory.daemons.get(view.source)
+        if view.failure not in (Failure.REFUSED, Failure.DENIED_OR_GONE) or not known:
+            return False
+        if view.name.lower() in expected or pool.schedd_ad(view.name) or known.last_answer is None:
+            return False
+        return known.was_empty and known.last_seen - known.last_answer < _WITHDRAWN_WITHIN
+
+    kept = {name: view for name, view in pool.schedds.items() if not is_retired(view)}
+    return pool if len(kept) == len(pool.schedds) else replace(pool, schedds=kept)
 
 
 def patch(view: ScheddView, reply: ScheddView) -> ScheddView:

@@ -1,22 +1,28 @@
 """Which startds exist, where they are, and which of them to ask."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.model.memory import KnownDaemon, Memory
-from reconciler.model.names import address_in, behind_broker, endpoint, startd_of
+from reconciler.model.names import address_in, behind_broker, endpoint, listens_at, startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import StartdView
-from reconciler.sources.worker import Result
+from reconciler.sources.queries import ConnectionQuery
+from reconciler.sources.trust import JobAddresses
+from reconciler.sources.wire import Target
+from reconciler.sources.worker import Query, Result
+from reconciler.sources.workers import Workers
 
 # `run` asks this many startds in every cycle, and all others once in this many seconds.
 ALWAYS_ASKED = 200
 ROTATION = 300
+# Where every startd is behind a broker, this many are asked, to know that any can be.
+_BROKERED_SAMPLE = 3
 _LONGEST_REST = 3600
 # Enough for a restart or two and a duplicate. More would let one name occupy the workers.
 _MAX_ADDRESSES = 4
@@ -28,6 +34,8 @@ class Directory:
     addresses: dict[str, list[str]]
     # Views for those that are not asked.
     unasked: dict[str, StartdView]
+    # Addresses that only a job gave, and that the settings do not vouch for.
+    untrusted: frozenset[str] = frozenset()
 
 
 def locate(pool: Snapshot, settings: Settings) -> Directory:
@@ -39,26 +47,49 @@ def locate(pool: Snapshot, settings: Settings) -> Directory:
         for listing in listings:
             found[name] += {slot.address for slot in listing.slots}
             listed_claims.update([slot.claim for slot in listing.slots])
+    # These may have come from a job, now or in an earlier cycle.
+    hearsay: list[tuple[str, str]] = []
     left_out = pool.out_of_scope()
     suspects = frozenset[Source]().union(*{each.needs for each in pool.memory.findings.values()})
     for source, known in pool.memory.daemons.items():
-        # Another pool's machine is ours to ask only while a job of ours is on it.
-        ours = known.advertised or source in suspects
-        if source.kind == "startd" and ours and source not in left_out:
+        if source.kind != "startd" or source in left_out:
+            continue
+        if known.advertised:
             found.setdefault(source.name, []).extend((known.address, *known.namesakes))
-    for name, claim in _claims_not_in(listed_claims, pool):
-        # Nothing says whether an unlisted machine is in a narrowed scope, so it is left alone.
-        if name in found or not settings.scope.machines:
-            found.setdefault(name, []).append(claim)
+        # Another pool's machine is ours to ask only while a job of ours is on it.
+        elif source in suspects:
+            hearsay.append((source.name, known.address))
+    # Nothing says whether an unlisted machine is in a narrowed scope, so it is left alone.
+    claims = _claims_not_in(listed_claims, pool)
+    hearsay += [each for each in claims if each[0] in found or not settings.scope.machines]
 
-    addresses, unasked = {}, {}
-    for name, candidates in found.items():
-        distinct: dict[str, str] = {}
-        for address in filter(None, map(address_in, dict.fromkeys(candidates))):
+    addresses = {name: _distinct(candidates) for name, candidates in found.items()}
+    of_jobs, untrusted, refused = JobAddresses(pool, settings), set(), set()
+    for name, address in hearsay:
+        known_at = addresses.setdefault(name, [])
+        if len(_distinct([*known_at, address])) == len(known_at):
+            continue
+        if not of_jobs.may_be_contacted(address):
+            refused.add(name)
+            continue
+        known_at.append(address)
+        if not of_jobs.is_allowed(address):
+            untrusted.add(address)
+    unasked = {
+        name: _unasked(name, known_at, name in refused, pool, settings)
+        for name, known_at in addresses.items()
+    }
+    return Directory(addresses, unasked, frozenset(untrusted))
+
+
+def _distinct(candidates: Iterable[str]) -> list[str]:
+    """Returns one address for each process, and no more than a name may have."""
+    distinct: dict[str, str] = {}
+    for address in filter(None, map(address_in, dict.fromkeys(candidates))):
+        # A claim that was made before its startd found a broker names none.
+        if behind_broker(address) or listens_at(address) not in map(listens_at, distinct.values()):
             distinct.setdefault(endpoint(address), address)
-        addresses[name] = list(distinct.values())[:_MAX_ADDRESSES]
-        unasked[name] = _unasked(name, addresses[name], pool, settings)
-    return Directory(addresses, unasked)
+    return list(distinct.values())[:_MAX_ADDRESSES]
 
 
 def whose_turn(pool: Snapshot, interval: float) -> list[str]:
@@ -68,11 +99,10 @@ def whose_turn(pool: Snapshot, interval: float) -> list[str]:
         known = pool.memory.daemons.get(Source("startd", name))
         return -math.inf if known is None or known.last_asked is None else known.last_asked
 
-    names = [
-        name
-        for name, startd in pool.startds.items()
-        if startd.state is State.NOT_ASKED and not behind_broker(startd.address)
-    ]
+    askable = [startd for startd in pool.startds.values() if startd.state is State.NOT_ASKED]
+    names = [startd.name for startd in askable if not behind_broker(startd.address)]
+    if not names:
+        return sorted((startd.name for startd in askable), key=last_asked)[:_BROKERED_SAMPLE]
     share = math.ceil(len(names) / max(1, ROTATION // interval))
     return sorted(names, key=last_asked)[: max(ALWAYS_ASKED, share)]
 
@@ -87,26 +117,38 @@ def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
     return sorted(names, key=failing.__contains__)
 
 
-def combine(unasked: StartdView, attempts: list[tuple[str, Result]]) -> StartdView:
+def hung_startds(
+    workers: Workers, queries: Sequence[Query], results: Sequence[Result]
+) -> set[Target]:
+    """Returns the startds among these that timed out, although they take connections."""
+    probes = [
+        ConnectionQuery(query.target)
+        for query, result in zip(queries, results, strict=True)
+        if result.failure is Failure.TIMED_OUT and query.target.source.kind == "startd"
+    ]
+    answers = zip(probes, workers.run(probes), strict=True)
+    return {probe.target for probe, answer in answers if answer.value}
+
+
+def combine(
+    directory: Directory, name: str, attempts: list[tuple[Target, Result]], hung: set[Target]
+) -> StartdView:
     """One view of a startd from what happened at each of its addresses."""
+    unasked = directory.unasked[name]
     if any(result.value is None and result.failure is None for _, result in attempts):
         return unasked
-    tried = {endpoint(address): result.failure for address, result in attempts}
-    seconds = max(result.seconds for _, result in attempts)
     answers: dict[str, StartdView] = {}
     for _, result in attempts:
         if result.value:
             answers.setdefault(endpoint(result.value.processes[0]), result.value)
-    if not answers:
-        failure = attempts[0][1].failure
-        return structs.replace(
-            unasked, state=State.FAILED, failure=failure, tried=tried, seconds=seconds
-        )
-    first, *others = answers.values()
+    failed = structs.replace(unasked, state=State.FAILED, failure=attempts[0][1].failure)
+    first, *others = answers.values() or [failed]
     return structs.replace(
         first,
-        tried=tried,
-        seconds=seconds,
+        tried={endpoint(target.address): result.failure for target, result in attempts},
+        hung=frozenset(endpoint(target.address) for target, _ in attempts if target in hung),
+        trusted=not any(r.value and t.address in directory.untrusted for t, r in attempts),
+        seconds=max(result.seconds for _, result in attempts),
         slots=[slot for view in answers.values() for slot in view.slots] if others else first.slots,
         processes=[view.processes[0] for view in answers.values()],
     )
@@ -122,12 +164,14 @@ def _claims_not_in(listed_claims: set[str], pool: Snapshot) -> Iterable[tuple[st
     return claims
 
 
-def _unasked(name: str, addresses: list[str], pool: Snapshot, settings: Settings) -> StartdView:
+def _unasked(
+    name: str, addresses: list[str], refused: bool, pool: Snapshot, settings: Settings
+) -> StartdView:
     source = Source("startd", name)
     known = pool.memory.daemons.get(source)
     state, failure = State.EXCUSED, None
     if not addresses:
-        failure = Failure.NO_ADDRESS
+        failure = Failure.UNTRUSTED_ADDRESS if refused else Failure.NO_ADDRESS
     elif known and _resting(known, name, addresses[0], pool):
         failure = known.failure
     elif _allowed(name, pool, settings):
@@ -153,7 +197,7 @@ def _resting(known: KnownDaemon, name: str, address: str, pool: Snapshot) -> boo
     rested = pool.began - known.last_asked
     listings = pool.listings.get(name)
     heard = listings[0].newest.heard if listings else 0
-    if known.last_answer is None:
+    if known.last_answer is None and not known.hung:
         ads_came_back = heard and not known.heard
         return failed_for > 0 and rested < _LONGEST_REST and not ads_came_back
     keeps_failing = failed_for >= ROTATION and heard <= known.heard

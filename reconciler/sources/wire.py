@@ -44,6 +44,9 @@ class Wire(Protocol):
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
         """Those of a daemon's HTCondor settings that are set. Raises Unreadable."""
 
+    def takes_connections(self, target: Target) -> bool:
+        """Whether the daemon's own host accepts a connection for it."""
+
     def moment(self, target: Target) -> float:
         """When the daemon gave its last answer, on one clock for all daemons."""
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.json import Decoder, decode
+from msgspec.structs import asdict
 from sqlalchemy import Connection, bindparam, func, null, select
 
 from reconciler.model.finding import Closed, Finding, FindingKey, timestamp
@@ -27,6 +29,11 @@ class _Tracking(Struct, gc=False):
     listing: str | None
     needs: frozenset[Source]
     verified: float
+    steady_since: float | None = None
+    identity: str | None = None
+
+
+_tracked = attrgetter(*_Tracking.__struct_fields__)
 
 
 class _Saved(NamedTuple):
@@ -69,21 +76,14 @@ _CONTENT = table.c.keys()[6:-2]
 
 
 def _tracking(of: OpenFinding) -> str:
-    return to_json(_Tracking(of.signature, of.listed_by, of.listing, of.needs, of.verified))
+    return to_json(_Tracking(*_tracked(of)))
 
 
 def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
     standing, decoder = {}, Decoder(_Tracking)
     for row in connection.execute(table.select().where(_is_open)):
         finding, tracking = finding_in(row), decoder.decode(row.memory)
-        standing[finding.check, finding.key] = OpenFinding(
-            finding=finding,
-            signature=tracking.signature,
-            listed_by=tracking.listed_by,
-            listing=tracking.listing,
-            needs=tracking.needs,
-            verified=tracking.verified,
-        )
+        standing[finding.check, finding.key] = OpenFinding(finding=finding, **asdict(tracking))
     return standing
 
 

@@ -114,6 +114,13 @@ def test_a_scope_that_no_slot_meets_is_not_clean(make_pool):
     assert "It is a ClassAd constraint" in result.stderr
     assert pool.run_daemon(mistaken).metric("verdict") == 3
 
+    direct = pool.new_path("ep1.txt")
+    direct.write_text(
+        pool.tool("condor_status", "-long", "-direct", pool.daemon("ep1").address).stdout
+    )
+    assert pool.cli("check", "--direct", direct).exit_code == 0
+    assert pool.cli("check", "--direct", direct, config=mistaken).exit_code == 3
+
 
 def test_a_frozen_startd_costs_its_own_answer_alone(make_pool):
     pool = make_pool(slots=1)
@@ -122,7 +129,7 @@ def test_a_frozen_startd_costs_its_own_answer_alone(make_pool):
 
     result = pool.check("deadlines.startd = 4")
 
-    assert (result.exit_code, result.findings) == (0, [])
+    assert [finding["subject"] for finding in result.findings] == ["ep1.pool.test"]
     assert result.json["coverage"]["answered"] == 1
     assert [(s["name"], s["reason"]) for s in result.sources if s["state"] == "failed"] == [
         ("ep1.pool.test", "timed out")

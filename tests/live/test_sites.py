@@ -1,5 +1,8 @@
 """The set-ups of real sites. In each, a healthy pool is clean and a fault is still found."""
 
+import contextlib
+import socket
+
 from tests.support import condor_config
 from tests.support.paths import ROOT
 from tests.support.ports import free_port
@@ -73,6 +76,61 @@ def test_a_collector_that_forwards_only_some_updates_to_another(make_pool):
 
     pool.crash_and_restart("ep1")
     assert phantoms(pool.check()) == {second: "confirmed"}
+
+
+def test_a_collector_that_forwards_claimed_slots_without_their_jobs(make_pool):
+    pool = make_pool(startds=0)
+    # As in HTCondor's manual.
+    kept = (
+        "Name MyType MyAddress StartdIpAddr Machine Requirements State Activity AccountingGroup "
+        "Owner RemoteUser SlotWeight ConcurrencyLimits Arch OpSys Memory Cpus CondorLoadAvg "
+        "EnteredCurrentActivity"
+    )
+    cut = f'IfThenElse(State is "Claimed", "{kept}", "")'
+    pool.add_collector("child", forward_to="cm1", COLLECTOR_FORWARD_PROJECTION=cut)
+    pool.add_startd("ep1", slots=3, collectors=["child"], UPDATE_INTERVAL=1)
+    jobs = pool.run_jobs(2)
+    wait_for(lambda: len(pool.ads("startd", 'Activity == "Busy" && GlobalJobId is undefined')) == 2)
+
+    assert_clean(pool.check(NO_GRACE), answered=1)
+    unasked = pool.check(NO_GRACE + "scope.direct = false")
+    assert_clean(unasked, answered=0)
+    assert "2 claimed slots do not name their jobs" in unasked.json["unjudged"]["phantom_job"]
+    assert pool.cli("explain", "ep1", "--json").findings == []
+
+    pool.crash_and_restart("ep1")
+    assert phantoms(pool.check()) == dict.fromkeys(jobs, "confirmed")
+
+
+def test_a_frozen_collector_of_two_is_waited_for_once_in_each_command(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    job = pool.run_job()
+    pool.crash_and_restart("ep1")
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        frozen.setblocking(False)
+        address = f"127.0.0.1:{frozen.getsockname()[1]}"
+        config = f'collectors = ["{address}", "{pool.address()}"]\ndeadlines.collector = 5'
+
+        def connections_of(*command):
+            result, count = pool.cli(*command, config=config), 0
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    frozen.accept()[0].close()
+                    count += 1
+            return result, count
+
+        capture = pool.new_path("capture")
+        live, of_check = connections_of("check", "--settle", 1, "--json")
+        explained, of_explain = connections_of("explain", "ep1", "--json")
+        _, of_capture = connections_of("capture", capture, "--settle", 1)
+
+    assert (of_check, of_explain, of_capture) == (1, 1, 1)
+    assert subjects(explained, "phantom_job") == {job}
+    for result in live, pool.cli("check", capture, "--json"):
+        assert {(f["check"], f["subject"]) for f in result.findings} == {
+            ("phantom_job", job),
+            ("unreachable_daemon", address),
+        }
 
 
 def test_schedds_with_the_same_job_numbers(make_pool):
@@ -220,7 +278,9 @@ def test_where_no_startd_answers_phantoms_are_probable(make_pool):
     replaced, silent = pool.run_job(on="restarts"), pool.run_job(on="dies")
     pool.run_job(on="lives")
     healthy = pool.check(NO_GRACE)
-    assert_clean(healthy, answered=0)
+    assert (healthy.exit_code, healthy.findings) == (3, [])
+    assert "direct = false" in healthy.stderr
+    assert_clean(pool.check(NO_GRACE + "scope.direct = false"), answered=0)
     assert [s["reason"] for s in healthy.sources if s["kind"] == "startd"] == ["denied"] * 3
 
     pool.freeze(pool.shadow_of(replaced))

@@ -46,6 +46,11 @@ class Faults:
         process.suspend()
         wait_for(lambda: process.status() == psutil.STATUS_STOPPED, every=0.01)
 
+    def freeze_machine(self, host):
+        """SIGSTOP of a startd and all below it. Its kernel still takes connections."""
+        for process in self.daemon(host).family():
+            self.freeze(process)
+
     def thaw(self, target):
         self._process(target).resume()
 

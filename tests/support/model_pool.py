@@ -1,12 +1,15 @@
 """A pool as a timeline of legal steps, for histories that real daemons would take hours to walk.
 
 Time passes with every query, so no two views are read at the same moment. Each step lasts at most
-as long as on real daemons. `ModelReader` is the product's own reader over this pool.
+as long as on real daemons. As at real sites, its daemons are of several versions and lack some
+signals, one startd is behind a firewall, its collector may cut ads down, and slot names are reused
+at once. `ModelReader` is the product's own reader over this pool.
 """
 
 import heapq
 import itertools
 from collections import deque
+from typing import NamedTuple
 
 from classad2 import ClassAd, ExprTree
 
@@ -21,7 +24,32 @@ START = 1_800_000_000
 UPDATE_INTERVAL = 300
 LONGEST_LAG = 7
 LONGEST_VACATE = 600
-SUSPENDED, TRANSFERRING_OUTPUT = 7, 6
+SUSPENDED, TRANSFERRING_OUTPUT, BLOCKED = 7, 6, 9
+FIREWALLED = "ep4.test"
+# What COLLECTOR_FORWARD_PROJECTION keeps of a claimed slot's ad, as HTCondor's manual suggests.
+FORWARDED = {"Name", "Machine", "MyAddress", "Cpus", "State", "Activity", "EnteredCurrentActivity"}
+
+
+class Platform(NamedTuple):
+    version: tuple[int, int]
+    # The jobs whose processes it counts: "all", "none", or "some", if pilots leave their cgroup.
+    counts: str
+
+
+PLATFORMS = [
+    Platform((23, 0), "none"),
+    Platform((23, 0), "some"),
+    Platform((23, 9), "none"),
+    Platform((24, 0), "some"),
+    Platform((25, 0), "all"),
+    Platform((25, 0), "none"),
+    Platform((25, 10), "all"),
+    Platform((25, 14), "all"),
+]
+
+
+def condor_version(version):
+    return "$CondorVersion: {}.{}.1 2026-01-01 $".format(*version)
 
 
 class ModelPool:
@@ -33,10 +61,11 @@ class ModelPool:
         self.numbers = itertools.count(1)
         self._timeline = []
         self.queues = {f"ap{n}.test": {} for n in range(1, generator.randint(1, 2) + 1)}
-        self.copies = {}
+        self.schedd_version = generator.choice([(23, 0), (24, 0), (25, 14)])
+        self.copies, self.cuts_ads = {}, generator.random() < 0.4
         # Names of daemons that do not answer, and of those that the collector does not list.
         self.silent, self.unlisted = set(), set()
-        self.startds = {f"ep{n}.test": _Startd(self, n) for n in range(1, 4)}
+        self.startds = {f"ep{n}.test": _Startd(self, n) for n in range(1, 5)}
 
     def start(self, steps):
         """`steps` is a generator that yields the seconds until its next step."""
@@ -59,7 +88,8 @@ class ModelPool:
                     ad = startd.slots.get(name, {})
                     queue = self.queues.get(ad.get("RemoteScheddName"), {})
                     status = queue.get(ad.get("GlobalJobId"), {}).get("JobStatus")
-                    if status == RUNNING and ad["Activity"] == "Busy" and ad["NumPids"]:
+                    executing = status == RUNNING and ad["Activity"] == "Busy" and ad["NumPids"]
+                    if executing and startd.name != FIREWALLED:
                         startd.lives.pop(name).close()
                         self.let_pass(10)
                         return startd, name, ad["GlobalJobId"]
@@ -72,7 +102,8 @@ class ModelPool:
 
     def ask(self, target, kind, attributes, constraint="true"):
         self.let_pass(self.random.choice([0, 0, 1]))
-        if target.source.name in self.silent or self.random.random() < self.failure_rate:
+        silent = target.source.name in (FIREWALLED, *self.silent)
+        if silent or self.random.random() < self.failure_rate:
             raise Unreadable(Failure.TIMED_OUT)
         wanted, names = ExprTree(constraint), {*attributes, "ServerTime"}
         return [
@@ -84,10 +115,16 @@ class ModelPool:
     def configuration(self, target, names):
         return {}
 
+    def takes_connections(self, target):
+        return False
+
     def moment(self, target):
         return self.now
 
     def _ads(self, source, kind):
+        if source.kind == kind == "schedd":
+            shadows = sum("ShadowBday" in job for job in self.queues[source.name].values())
+            return [{"Name": source.name, "ShadowsRunning": shadows}]
         if source.kind == "schedd":
             return [job | {"ServerTime": self.now} for job in self.queues[source.name].values()]
         if source.kind == "startd":
@@ -97,6 +134,7 @@ class ModelPool:
         times = dict.fromkeys(("MyCurrentTime", "LastHeardFrom", "StatsLastUpdateTime"), self.now)
         names = {"schedd": self.queues, "collector": ["cm.test"], "negotiator": ["cm.test"]}[kind]
         ad = times | {"StatsLifetime": 10**6, "LastNegotiationCycleEnd0": self.now}
+        ad["CondorVersion"] = condor_version(self.schedd_version)
         listed = [name for name in names if name not in self.unlisted]
         return [ad | {"Name": name, "MyAddress": f"<{name}:9618>"} for name in listed]
 
@@ -106,6 +144,7 @@ class _Startd:
         self.pool, self.name = pool, f"ep{number}.test"
         self.address = f"<10.0.0.{number}:9618>"
         self.skew = pool.random.randint(-40, 40)
+        self.platform = pool.random.choice(PLATFORMS)
         self.slots, self.lives, self.muted = {}, {}, False
         self._updates = deque()
         self.dynamic = pool.random.random() < 0.5
@@ -119,7 +158,20 @@ class _Startd:
 
     def ads(self):
         clock = self.pool.now + self.skew
-        return [ad | {"MyCurrentTime": clock, "LastHeardFrom": clock} for ad in self.slots.values()]
+        times = {"MyCurrentTime": clock, "LastHeardFrom": clock}
+        return [ad | times | self._signals(ad) for ad in self.slots.values()]
+
+    def _signals(self, ad):
+        """`NumPids` in `slots` is the truth. This is what the platform makes of it."""
+        version, counts = self.platform
+        signals = {"CondorVersion": condor_version(version)}
+        if "NumPids" in ad:
+            number = ad["GlobalJobId"].split("#")[1]
+            counted = counts == "all" or (counts == "some" and float(number) % 2)
+            signals |= {"JobId": number, "NumPids": ad["NumPids"] if counted else 0}
+            if ad["NumPids"] or "ResidentSetSize" in ad:
+                signals |= {"ResidentSetSize": 100, "CgroupEnforced": version >= (23, 3)}
+        return signals
 
     def change(self, name, state, activity, **attributes):
         entered = self.pool.now + self.skew
@@ -150,6 +202,8 @@ class _Startd:
     def _deliver_the_oldest_update(self):
         yield self.pool.random.randint(0, LONGEST_LAG)
         name, ad = self._updates.popleft()
+        if ad and ad["State"] == "Claimed" and self.pool.cuts_ads:
+            ad = {name: value for name, value in ad.items() if name in FORWARDED}
         if ad:
             self.pool.copies[name] = ad | {"LastHeardFrom": self.pool.now}
         else:
@@ -160,6 +214,18 @@ class _Startd:
             yield UPDATE_INTERVAL
             for name in self.slots:
                 self.send(name)
+
+    def add_data_slot(self, job_id, claim):
+        """Returns the name of a slot that holds the files that a job shares with others."""
+        name = f"slot1_{100 + next(self.pool.numbers)}@{self.name}"
+        mark = {"IsDataSlot": True} if self.platform.version > (25, 10) else {}
+        own_claim = claim | {"PublicClaimId": f"{self.address}#1#{next(self.pool.numbers)}#..."}
+        self.change(name, "Claimed", "Busy", GlobalJobId=job_id, **own_claim | mark)
+        return name
+
+    def _release_later(self, name):
+        yield self.pool.random.choice([100, 2000])
+        self.release(name)
 
     def _life(self, name):
         pool, choose = self.pool, self.pool.random
@@ -186,6 +252,10 @@ class _Startd:
             job.update(LastJobStatus=job.get("JobStatus", IDLE), JobStatus=status)
             job.update(JobUniverse=5, EnteredCurrentStatus=pool.now)
 
+        if self.dynamic and self.platform.version >= (25, 10) and choose.random() < 0.3:
+            pool.start(self._release_later(self.add_data_slot(job_id, claim)))
+            enter(BLOCKED)
+            yield choose.choice([5, 1200])
         enter(RUNNING)
         yield choose.choice([0, 0, 30])
         job.update(RemoteHost=name, PublicClaimId=claim["PublicClaimId"], NumShadowStarts=1)
@@ -197,7 +267,14 @@ class _Startd:
         self.slots[name]["NumPids"] = 1
         yield choose.choice([0, 2, 10, 60, 3000])
 
-        ending = choose.choice(["done", "done", "output", "suspend", "held", "removed", "preempt"])
+        endings = ["output", "suspend", "held", "removed", "preempt", "slow log"]
+        ending = choose.choice(["done", "done", *endings])
+        if ending == "slow log":
+            job["TerminationPending"] = True
+            self.release(name)
+            yield choose.choice([40, 400])
+            del queue[job_id]
+            return False
         if ending == "suspend":
             self.change(name, "Claimed", "Suspended", **running)
             enter(SUSPENDED)

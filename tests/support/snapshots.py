@@ -3,6 +3,7 @@
 Every clock reads `NOW` unless a test says otherwise, and times are given as seconds ago.
 """
 
+from reconciler.cycle import policy
 from reconciler.model.ads import Job, Slot
 from reconciler.model.memory import Memory
 from reconciler.model.names import endpoint, startd_of
@@ -85,5 +86,7 @@ def snapshot(*views, known=None, **fields):
 
 
 def suspicions(check, *views, **fields):
-    """What a check's module suspects of these views, with its default grace."""
-    return list(check.CHECK.suspect(snapshot(*views, **fields), check.CHECK.grace or 0))
+    """What a check's module suspects of these views, with its default grace, as graded."""
+    pool = snapshot(*views, **fields)
+    found = check.CHECK.suspect(pool, check.CHECK.grace or 0)
+    return [policy.graded(each, check.CHECK, pool) for each in found]

@@ -7,7 +7,7 @@ import pytest
 from reconciler.config import Settings
 from reconciler.cycle import cycle
 from reconciler.model.memory import Memory
-from tests.support.model_pool import COLLECTOR, START, ModelPool, ModelReader
+from tests.support.model_pool import COLLECTOR, PLATFORMS, ModelPool, ModelReader, Platform
 
 SETTINGS = Settings(collectors=(COLLECTOR,))
 
@@ -133,18 +133,103 @@ def test_daemons_that_fail_at_random_resolve_no_fault(fault):
             pool.let_pass(45)
 
 
-def test_second_looks_at_other_jobs_do_not_restart_the_watch_of_an_orphan():
-    """Where no startd is asked, each job that ends is a passing suspect."""
+@pytest.mark.parametrize("missed", [None, 12], ids=["always read", "schedd misses a cycle"])
+def test_where_no_startd_is_asked_an_orphan_opens_after_one_unbroken_watch(missed):
+    """Each job that ends is a passing suspect, and gets a second look."""
     settings = Settings(collectors=(COLLECTOR,), scope={"direct": False})
     for seed in range(3):
         pool, memory = ModelPool(random.Random(seed)), Memory()
+        pool.cuts_ads = False
         _, slot, job = pool.halt_a_run()
         pool.forget(job)
-        watched_since = set()
-        while not memory.findings and pool.now < START + 20_000:
+        for turn in range(1, 26):
+            pool.silent = {job.partition("#")[0]} if missed and turn % missed == 0 else set()
             memory = cycle(ModelReader(pool, settings), memory).memory
-            if watch := memory.watches.get(("orphan_job", slot)):
-                watched_since.add(watch.since)
-            pool.let_pass(5)
+            pool.let_pass(45)
         assert list(memory.findings) == [("orphan_job", slot)], f"seed {seed}"
-        assert len(watched_since) == 1, f"seed {seed}"
+
+
+def test_another_orphan_under_a_reused_slot_name_waits_its_own_turn():
+    settings = Settings(collectors=(COLLECTOR,), scope={"direct": False})
+    pool, memory = ModelPool(random.Random(0)), Memory()
+    pool.cuts_ads = False
+    startd, slot, job = pool.halt_a_run()
+    pool.forget(job)
+    while not memory.findings:
+        memory = cycle(ModelReader(pool, settings), memory).memory
+        pool.let_pass(45)
+
+    second = {"GlobalJobId": job.replace(".0#", ".1#"), "PublicClaimId": f"{startd.address}#1#0#"}
+    startd.change(slot, "Claimed", "Busy", NumPids=1, **second)
+    pool.let_pass(10)
+    report, memory, _ = cycle(ModelReader(pool, settings), memory)
+
+    assert [(each.finding.subject, each.how) for each in report.closed] == [(slot, "resolved")]
+    assert report.findings == ()
+    assert ("orphan_job", slot) in memory.watches
+
+
+@pytest.mark.parametrize("claim_stays", [False, True])
+def test_a_job_lost_behind_a_frozen_shadow_pages_after_3_minutes_and_within_5(claim_stays):
+    for seed in range(10):
+        pool, memory = ModelPool(random.Random(seed)), Memory()
+        pool.schedd_version = (24, 0)
+        startd, slot, job = pool.halt_a_run()
+        memory = cycle(ModelReader(pool, SETTINGS), memory).memory
+        lost = pool.now
+        if claim_stays:
+            startd.change(
+                slot, "Claimed", "Idle", PublicClaimId=startd.slots[slot]["PublicClaimId"]
+            )
+        else:
+            startd.release(slot)
+
+        next_cycle, paged = lost + pool.random.randrange(SETTINGS.interval), []
+        while not paged and pool.now < lost + 600:
+            pool.let_pass(max(0, next_cycle - pool.now))
+            report, memory, _ = cycle(ModelReader(pool, SETTINGS), memory)
+            paged = [each.subject for each in report.findings if each.severity == "critical"]
+            next_cycle += SETTINGS.interval
+
+        assert paged == [job], f"seed {seed}"
+        assert 180 <= pool.now - lost <= 300, f"seed {seed}"
+
+
+def on_platform(platform):
+    """A pool in which one job executes for good, on a startd of this platform."""
+    pool = ModelPool(random.Random(0))
+    for startd in pool.startds.values():
+        startd.platform = platform
+    return pool, *pool.halt_a_run()
+
+
+@pytest.mark.parametrize("platform", PLATFORMS, ids=str)
+def test_a_job_that_has_ended_unnoticed_is_found_or_said_to_be_unjudged(platform):
+    pool, startd, slot, _ = on_platform(platform)
+    settings = Settings(collectors=(COLLECTOR,), checks={"stuck_slot": {"grace": 700}})
+    memory = cycle(ModelReader(pool, settings), Memory()).memory
+    startd.slots[slot] |= {"NumPids": 0, "ResidentSetSize": 100}
+    for _ in range(8):
+        pool.let_pass(300)
+        report, memory, _ = cycle(ModelReader(pool, settings), memory)
+
+    found = [(finding.check, finding.subject) for finding in report.findings]
+    if platform.counts == "all":
+        assert found == [("stuck_slot", slot)]
+    else:
+        assert found == []
+        assert "no count of processes" in report.as_json()["unjudged"]["stuck_slot"]
+
+
+@pytest.mark.parametrize("version", [(25, 10), (25, 11)])
+def test_a_data_slot_is_no_second_run_and_hides_no_phantom(version):
+    pool, startd, slot, job = on_platform(Platform(version, "all"))
+    startd.add_data_slot(job, {})
+    pool.let_pass(1000)
+    assert watch(pool, cycles=3) == set()
+
+    startd.release(slot)
+    assert watch(pool, cycles=2) == {("phantom_job", job)}
+
+    pool.forget(job)
+    assert watch(pool, cycles=2) == set()

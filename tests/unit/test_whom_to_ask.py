@@ -55,10 +55,40 @@ def test_the_machine_of_another_pool_is_not_asked_once_our_job_has_left_it():
     assert startds.locate(snapshot(collector(), known=known), Settings()).unasked == {}
 
 
+def addresses_found(claimed_at, *slots, known=None, **scope):
+    lost = job(slot="slot1@away", claim=f"{claimed_at}#1#1#...")
+    pool = snapshot(collector(*slots), schedd(lost), known=known)
+    return startds.locate(pool, Settings(scope=scope)).addresses["away"]
+
+
 def test_a_startd_behind_a_broker_is_found_by_its_claim():
     address = "<10.0.0.5:9618?CCBID=192.0.2.9:9618#17&sock=startd_1>"
-    pool = snapshot(collector(), schedd(job(claim=f"{address}#1#1#...")))
-    assert startds.locate(pool, Settings()).addresses == {"ep1": [address]}
+    assert addresses_found(address, networks=["10.0.0.0/8", "192.0.2.9"]) == [address]
+
+
+@pytest.mark.parametrize(
+    ("address", "contacted"),
+    [
+        ("<192.0.2.1:4000>", True),
+        ("<192.0.2.1:4000?addrs=192.0.2.1-4000&alias=any.test&noUDP>", True),
+        ("<198.51.100.7:9618>", False),
+        ("<any.test:9618>", False),
+        ("<192.0.2.1:9618?addrs=198.51.100.7-9618>", False),
+        ("<192.0.2.1:9618?addrs=192.0.2.1-9618+[2001-db8--7]-9618>", False),
+        ("<192.0.2.1:9618?CCBID=198.51.100.7:9618#1>", False),
+        ("<192.0.2.1:9618?CCBID=192.0.2.1:9618%3faddrs%3d198.51.100.7-9618#1>", False),
+        ("<192.0.2.1:9618?PrivAddr=%3c198.51.100.7:9618%3e&PrivNet=x>", False),
+    ],
+)
+def test_an_address_from_a_job_is_contacted_only_if_all_its_hosts_are_listed(address, contacted):
+    assert addresses_found(address, slot()) == ([address] if contacted else [])
+
+
+@pytest.mark.parametrize("was_listed", [True, False])
+def test_or_if_they_once_were(was_listed):
+    daemon = KnownDaemon(address=ADDRESS, last_seen=0, advertised=was_listed)
+    found = addresses_found("<192.0.2.1:4000>", known={Source("startd", "ep1"): daemon})
+    assert bool(found) == was_listed
 
 
 @pytest.mark.parametrize(("count", "asked"), [(200, 200), (900, 200), (5000, 1000)])

@@ -37,6 +37,8 @@ class Daemon(Struct, frozen=True, kw_only=True, omit_defaults=True):
     address: str
     # The name of a Failure.
     failure: str | None = None
+    # Whether it took the connection before it timed out.
+    hung: bool = False
     # Its own clock when it answered, and the seconds from the start of the capture until then.
     clock: Time = 0
     moment: Seconds = 0.0
@@ -111,7 +113,9 @@ def _look(daemons: list[Daemon], file: BinaryIO) -> Look:
         if daemon.failure:
             failure = Failure.__members__.get(daemon.failure, Failure.DENIED_OR_GONE)
         target = Target(Source(daemon.kind, daemon.name), daemon.address)
-        look[target] = Answer(ads, daemon.clock, daemon.moment, daemon.configuration, failure)
+        look[target] = Answer(
+            ads, daemon.clock, daemon.moment, daemon.configuration, failure, daemon.hung
+        )
     if next(records, None):
         raise ValueError(f"it has more ads than {MANIFEST} lists")
     return look

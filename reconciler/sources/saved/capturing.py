@@ -15,12 +15,13 @@ from msgspec import structs
 from reconciler.config import Settings
 from reconciler.matchmaking.untrusted import defines
 from reconciler.model.ads import is_secret
-from reconciler.model.source import Kind
+from reconciler.model.source import Failure, Kind
 from reconciler.sources.decoding import value_of
 from reconciler.sources.saved.capture import FORMAT, LOOKS, MANIFEST, Daemon, Manifest
 from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
 from reconciler.sources.saved.rehearsal import Plan
+from reconciler.sources.startds import hung_startds
 from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
 from reconciler.sources.worker import InParts, in_parts
 from reconciler.sources.workers import Workers
@@ -28,7 +29,7 @@ from reconciler.sources.workers import Workers
 # The ads that each kind of daemon gives. The last of them tell its clock, in this attribute.
 _ADS: dict[Kind, tuple[tuple[AdKind, ...], str]] = {
     "collector": (("schedd", "negotiator", "slot", "collector"), "StatsLastUpdateTime"),
-    "schedd": (("job",), "ServerTime"),
+    "schedd": (("schedd", "job"), "ServerTime"),
     "startd": (("slot",), "MyCurrentTime"),
     "negotiator": ((), ""),
 }
@@ -92,6 +93,10 @@ def write(
             began,
         )
         for target, names in sorted(plan.targets.items())
+        if target.source not in plan.silent
+    ]
+    silent = [
+        _failed(each, Failure.TIMED_OUT) for each in plan.targets if each.source in plan.silent
     ]
     startds = [query for query in queries if query.target.source.kind == "startd"]
     others = [query for query in queries if query.target.source.kind != "startd"]
@@ -110,7 +115,7 @@ def write(
         taken=taken.replace(microsecond=0),
         settle=settings.settle,
         attributes=plan.attributes,
-        looks=(first, second),
+        looks=(first + silent, second + silent),
     )
     # It comes last, so that a capture that was killed is never taken for a whole one.
     with destination.new_file(MANIFEST) as file:
@@ -124,10 +129,11 @@ def _save_look(
     daemons = []
     with destination.new_file(name) as file:
         for queries in batches:
-            for query, result in zip(queries, workers.run(queries), strict=True):
+            results = workers.run(queries)
+            hung = hung_startds(workers, queries, results)
+            for query, result in zip(queries, results, strict=True):
                 if result.failure:
-                    failed = structs.replace(_entry(query.target), failure=result.failure.name)
-                    daemons.append(failed)
+                    daemons.append(_failed(query.target, result.failure, query.target in hung))
                 else:
                     daemons.append(result.value[0])
                     file.writelines(result.value[1])
@@ -136,6 +142,10 @@ def _save_look(
 
 def _entry(target: Target) -> Daemon:
     return Daemon(kind=target.source.kind, name=target.source.name, address=target.address)
+
+
+def _failed(target: Target, failure: Failure, hung: bool = False) -> Daemon:
+    return structs.replace(_entry(target), failure=failure.name, hung=hung)
 
 
 @lru_cache

@@ -39,4 +39,4 @@ def startds(saved: Saved, located: Directory, pool: Snapshot, settings: Settings
         if pool.from_files or not spared:
             address = addresses[source.name][0]
             unasked[source.name] = StartdView(source=source, state=State.NOT_ASKED, address=address)
-    return Directory(addresses, unasked)
+    return Directory(addresses, unasked, frozenset() if pool.from_files else located.untrusted)

@@ -12,6 +12,7 @@ from classad2 import ClassAd
 
 from reconciler.matchmaking.expressions import attributes_read, distinct
 from reconciler.model.ads import is_secret
+from reconciler.model.source import Source
 from reconciler.sources import projections
 from reconciler.sources.live import LiveWire
 from reconciler.sources.wire import AdKind, Target
@@ -31,6 +32,8 @@ class Plan:
     # Every daemon that was asked, and the HTCondor settings that it was asked for.
     targets: dict[Target, set[str]] = field(default_factory=dict)
     attributes: dict[AdKind, list[str]] = field(default_factory=dict)
+    # Collectors that have used up their deadline once, and are not waited for again.
+    silent: frozenset[Source] = frozenset()
 
 
 class NotingWire(LiveWire):
@@ -51,8 +54,8 @@ class NotingWire(LiveWire):
         self._note((target, None, names))
         return super().configuration(target, names)
 
-    def plan(self) -> Plan:
-        plan = Plan()
+    def plan(self, silent: Iterable[Source]) -> Plan:
+        plan = Plan(silent=frozenset(silent))
         names = {kind: set(always) for kind, always in _ALWAYS.items()}
         for line in self._notes.read_bytes().splitlines():
             target, kind, asked = msgspec.json.decode(line, type=_Note)

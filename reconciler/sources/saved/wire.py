@@ -22,6 +22,8 @@ class Answer:
     # The settings that it was asked for: None for one that is not set.
     configuration: Mapping[str, str | None] = field(default_factory=dict)
     failure: Failure | None = None
+    # Whether it took the connection before it timed out.
+    hung: bool = False
 
 
 Look = Mapping[Target, Answer]
@@ -59,6 +61,9 @@ class SavedWire:
         if not known.keys() >= set(names):
             raise Unreadable(Failure.DENIED)
         return {name: value for name in names if (value := known[name]) is not None}
+
+    def takes_connections(self, target: Target) -> bool:
+        return self.looks[0].get(target, Answer()).hung
 
     def moment(self, target: Target) -> float:
         return self._answer(target).moment

@@ -54,3 +54,14 @@ def test_a_skew_that_most_machines_share_is_blamed_on_the_collector_once(make_po
     assert (finding["check"], finding["subject"]) == ("clock_skew", pool.address())
     assert finding["evidence"]["skew_seconds"] == pytest.approx(300, abs=20)
     assert finding["evidence"]["machines"] == 4
+
+
+def test_a_skew_that_the_startd_cannot_bear_out_is_only_to_be_verified(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    pool.add_startd("slow", slots=1, clock_skew=-900, deny_read=True)
+
+    [finding] = pool.check().findings
+
+    assert (finding["check"], finding["confidence"]) == ("clock_skew", "probable")
+    commands = [line for line in finding["remedy"].split("\n") if not line.startswith("#")]
+    assert commands == ["date -u"]

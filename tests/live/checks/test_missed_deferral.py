@@ -20,6 +20,12 @@ def test_a_hidden_job_misses_its_window_and_is_rescheduled(make_pool):
     assert (finding["confidence"], finding["severity"]) == ("confirmed", "warning")
     assert pool.job(hidden)["JobStatus"] == IDLE
 
+    saved = pool.new_path("jobs.txt")
+    saved.write_text(pool.tool("condor_q", "-allusers", "-long").stdout)
+    [from_file] = pool.cli("check", "--json", "--jobs", saved).findings
+    commands = [line for line in from_file["remedy"].split("\n") if not line.startswith("#")]
+    assert (from_file["subject"], commands) == (hidden, ["htcondor-reconciler check"])
+
     pool.tool("condor_rm", job_id(later), job_id(cron))
     pool.shell("set -e\n" + finding["remedy"], on="ap1")
     wait_for(lambda: pool.job(hidden)["JobStatus"] != IDLE)

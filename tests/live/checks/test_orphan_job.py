@@ -1,5 +1,6 @@
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
+from tests.support.waiting import wait_for
 from tests.support.work import found, graces, run_stubborn_job, run_with_bindings, slot_of
 
 
@@ -40,3 +41,43 @@ def test_a_held_or_removed_job_gets_the_grace_to_leave(make_pool):
         assert f"has it {slots[finding['subject']]}" in finding["summary"]
         run_with_bindings(pool, finding["remedy"])
     found(pool, "orphan_job", graces(orphan_job=1), count=0)
+
+
+def test_a_watch_outlasts_the_cycles_that_its_schedd_misses(make_pool):
+    pool = make_pool(startds=1, slots=1, settings={"UPDATE_INTERVAL": 1})
+    slot = slot_of(pool, pool.run_job())
+    pool.wipe_queue()
+    service = pool.run_daemon("scope.direct = false\n" + graces(orphan_job=12), settle=0)
+
+    def opens_between_misses():
+        pool.deny_read("ap1")
+        service.wait_for(lambda: subjects(service, "unreachable_daemon"))
+        pool.reconfigure("ap1", DENY_READ="")
+        service.wait_for(lambda: not subjects(service, "unreachable_daemon"))
+        service.wait_cycles(2)
+        return findings_of(service, "orphan_job")
+
+    [finding] = wait_for(opens_between_misses)
+    assert (finding["subject"], finding["confidence"]) == (slot, "probable")
+
+
+def test_a_second_orphan_on_the_same_slot_is_a_new_finding(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    pool.run_job()
+    pool.wipe_queue()
+    service = pool.run_daemon()
+    [first] = service.wait_for(service.findings)
+    service.stop()
+
+    run_with_bindings(pool, first["remedy"])
+    second = pool.run_job()
+    pool.wipe_queue()
+    service.start()
+
+    [finding] = service.wait_for(
+        lambda: [f for f in service.findings() if f["evidence"]["job"] == second]
+    )
+    assert finding["subject"] == first["subject"]
+    assert finding["since"] > first["since"]
+    history = pool.cli("history", "--json", "--database", service.database)
+    assert len(findings_of(history, "orphan_job")) == 2

@@ -1,8 +1,12 @@
+import fcntl
+import signal
+
 import pytest
 
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
+from tests.support.work import found, graces
 
 NO_GRACE = "checks.phantom_job.grace = 0"
 
@@ -68,7 +72,8 @@ def test_a_job_that_died_under_a_frozen_shadow_is_critical_past_the_grace(make_p
     assert result.exit_code == 2
     assert (finding["check"], finding["subject"]) == ("phantom_job", dead)
     assert (finding["confidence"], finding["severity"]) == ("confirmed", "critical")
-    assert "will not clear by itself" in finding["summary"]
+    assert "kills a hung shadow after NOT_RESPONDING_TIMEOUT" in finding["summary"]
+    assert "will not clear" not in finding["summary"]
 
     cure(pool, [finding])
     pool.wait_until_running({dead})
@@ -123,3 +128,71 @@ def test_the_remedy_finds_a_shadow_that_reconnected_after_a_schedd_restart(make_
     findings = findings_of(pool.check(), "phantom_job")
     assert [finding["subject"] for finding in findings] == [job]
     cure(pool, findings)
+
+
+def test_a_job_lost_behind_a_frozen_shadow_is_a_warning_until_it_has_lasted(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    job = pool.run_job()
+    pool.freeze(pool.shadow_of(job))
+    pool.crash_and_restart("ep1")
+
+    just_now = pool.check(graces(phantom_job=3600))
+    assert [(f["subject"], f["severity"]) for f in just_now.findings] == [(job, "warning")]
+
+    service = pool.run_daemon(graces(phantom_job=10))
+    service.wait_for(lambda: [f["severity"] for f in service.findings()] == ["critical"])
+
+
+def test_a_finished_job_whose_shadow_waits_for_its_event_log_is_no_phantom(make_pool):
+    locking = {"ENABLE_USERLOG_LOCKING": True, "CREATE_LOCKS_ON_LOCAL_DISK": False}
+    pool = make_pool(startds=1, slots=1, settings=locking | {"CLAIM_WORKLIFE": 0})
+    log = pool.new_path("job.log")
+    job = pool.run_job(log=log)
+    wait_for(lambda: "Job executing" in log.read_text())
+
+    with log.open("a") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        pool.finish(job)
+        wait_for(lambda: pool.job(job).get("TerminationPending"))
+        pool.wait_until_listed("ep1", lambda ads: ads[0]["State"] == "Unclaimed")
+
+        waiting = pool.check(NO_GRACE)
+        assert (waiting.exit_code, waiting.findings) == (0, [])
+
+        [finding] = found(pool, "stuck_job", graces(stuck_job=1)).findings
+        assert (finding["subject"], finding["evidence"]["stuck"]) == (job, "finishing")
+        assert str(log) in pool.shell(finding["remedy"], on="ap1", check=False).stdout
+    wait_for(lambda: not pool.job(job))
+
+
+def test_jobs_whose_shadows_a_restarted_schedd_has_yet_to_start_page_nobody(make_pool):
+    pool = make_pool(startds=1)
+    jobs = pool.run_jobs(4)
+    schedd = pool.daemon("ap1")
+    schedd.process.send_signal(signal.SIGQUIT)
+    wait_for(lambda: not schedd.is_running)
+    pool.crash_and_restart("ep1")
+    pool.restart("ap1", JOB_START_DELAY=3600, JOB_START_COUNT=1)
+
+    result = pool.check(NO_GRACE)
+
+    assert (result.exit_code, subjects(result, "phantom_job")) == (1, jobs)
+    awaited = [f for f in result.findings if "when it starts its shadow" in f["summary"]]
+    assert len(awaited) >= 3
+    assert not any("kill" in finding["remedy"] for finding in awaited)
+
+
+def test_jobs_on_a_hung_machine_that_another_of_its_name_replaced(make_pool):
+    pool = make_pool(startds=1, slots=2)
+    jobs = pool.run_jobs(2)
+    quickly = "deadlines.startd = 3\n"
+    service = pool.run_daemon(quickly)
+    pool.freeze_machine("ep1")
+    service.wait_for(lambda: subjects(service, "unreachable_daemon"))
+    pool.add_startd("replacement", slots=2, same_name_as="ep1")
+
+    service.wait_for(lambda: subjects(service, "phantom_job") == jobs)
+    findings = findings_of(pool.check(quickly), "phantom_job")
+
+    assert {f["subject"]: f["confidence"] for f in findings} == dict.fromkeys(jobs, "probable")
+    assert not any("kill -KILL" in finding["remedy"] for finding in findings)

@@ -1,4 +1,5 @@
 from tests.support.product import findings_of, subjects
+from tests.support.waiting import wait_for
 
 CHECK = "unreachable_daemon"
 
@@ -65,3 +66,54 @@ def test_under_run_only_a_startd_that_went_dark_is_unreachable(make_pool):
     run.wait_for(lambda: not subjects(run, CHECK))
     history = pool.cli("history", "--json", "--database", run.database).findings
     assert {(f["check"], f["subject"]) for f in history} == {(CHECK, "dark.pool.test")}
+
+
+def test_a_pool_whose_only_startd_hangs_is_not_clean(make_pool):
+    pool = make_pool(startds=1, slots=1)
+    pool.run_job()
+    pool.freeze_machine("ep1")
+    quickly = "deadlines.startd = 3\n"
+
+    result = pool.cli("check", "--settle", 0, config=quickly, env={"COLUMNS": "500"})
+
+    assert result.exit_code == 1
+    assert "The startd ep1.pool.test has not answered" in result.stdout
+    assert "although it takes connections" in result.stdout
+    assert "direct = false" in result.stdout
+
+    pool.crash("ep1")
+    dead = pool.check()
+    assert (dead.exit_code, dead.json["verdict"]) == (3, "unknown")
+
+
+def test_a_schedd_that_shuts_down_is_missed_only_if_it_had_jobs_or_is_expected(make_pool):
+    pool = make_pool(startds=1, slots=1, schedds=4)
+    pool.submit_job(schedd="ap3", hold=True)
+    pool.reconfigure("ap3")
+    wait_for(lambda: pool.ads("schedd", "TotalJobAds > 0"))
+    run = pool.run_daemon(
+        'scope.expected_schedds = ["ap4@pool.test"]\nchecks.unreachable_daemon.grace = 0', settle=3
+    )
+
+    for host in ("ap2", "ap3", "ap4"):
+        pool.stop(host)
+    wait_for(lambda: len(pool.ads("schedd")) == 1)
+    run.wait_cycles(3)
+
+    assert {f["subject"]: f["severity"] for f in run.findings()} == {
+        "ap3@pool.test": "critical",
+        "ap4@pool.test": "critical",
+    }
+    history = pool.cli("history", "--json", "--database", run.database)
+    assert "ap2@pool.test" not in subjects(history, CHECK)
+
+
+def test_an_expected_schedd_that_reports_only_to_another_pool(make_pool):
+    pool = make_pool(startds=0)
+    pool.add_collector("other")
+    pool.add_schedd("ap2", collectors=["other"])
+
+    [finding] = pool.check('scope.expected_schedds = ["ap2@pool.test"]').findings
+
+    assert "no collector lists it" in finding["summary"]
+    assert "reports only to another pool" in finding["summary"]

@@ -1,8 +1,11 @@
 import pytest
 
 from reconciler.checks import phantom_job
+from reconciler.model.ads import DaemonAd
+from reconciler.model.memory import Memory
 from reconciler.model.names import endpoint
 from reconciler.model.source import Failure, Source, State
+from reconciler.model.views import ShadowCount
 from tests.support.snapshots import (
     ADDRESS,
     BUSY,
@@ -23,6 +26,15 @@ BROKERED = "<192.0.2.1:9618?CCBID=192.0.2.9:9618#17>"
 PROBABLE = ["probable"]
 
 
+def listing_schedd(version="23.9.6", started=50_000):
+    ad = DaemonAd("ap1", version=f"$CondorVersion: {version} 2024-08-08 $", started=ago(started))
+    return collector(schedds={"ap1": ad})
+
+
+def with_shadow(lost):
+    return schedd(lost, shadow_count=ShadowCount(1, frozenset({JOB})))
+
+
 def confidences(*views, **fields):
     return [each.confidence for each in suspicions(phantom_job, *views, **fields)]
 
@@ -40,9 +52,60 @@ def confidences(*views, **fields):
     ],
 )
 def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, words):
-    [found] = suspicions(phantom_job, schedd(job(**marks)), startd(slot()))
+    [found] = suspicions(phantom_job, listing_schedd(), with_shadow(job(**marks)), startd(slot()))
     assert (found.confidence, found.severity) == ("confirmed", severity)
     assert words in found.explain().summary
+
+
+@pytest.mark.parametrize(("gone_for", "severity"), [(179, "warning"), (180, "critical")])
+def test_it_pages_once_the_run_has_been_gone_for_the_grace(gone_for, severity):
+    views = listing_schedd(), with_shadow(job()), startd(slot(changed=gone_for))
+    assert [each.severity for each in suspicions(phantom_job, *views)] == [severity]
+
+
+@pytest.mark.parametrize(
+    ("version", "up_for", "severity", "words"),
+    [
+        ("23.0.28", 600, "warning", "may not mark a disconnect"),
+        ("23.4.0", 600, "warning", "may not mark a disconnect"),
+        ("unknown", 600, "warning", "may not mark a disconnect"),
+        ("23.0.28", 2401, "critical", "NOT_RESPONDING_TIMEOUT"),
+        ("23.5.2", 600, "critical", "NOT_RESPONDING_TIMEOUT"),
+        ("24.0.23", 600, "critical", "NOT_RESPONDING_TIMEOUT"),
+    ],
+)
+def test_after_a_reboot_a_missing_mark_counts_only_if_the_schedd_sets_it_at_once(
+    version, up_for, severity, words
+):
+    rebooted = startd(slot(changed=up_for))
+    [found] = suspicions(phantom_job, listing_schedd(version), with_shadow(job()), rebooted)
+    assert found.severity == severity
+    assert words in found.explain().summary
+
+
+@pytest.mark.parametrize(
+    ("count", "seen_on_its_slot", "severity", "blamed"),
+    [
+        (None, False, "warning", "ep1"),
+        (None, True, "critical", "ep1"),
+        (ShadowCount(0, frozenset({JOB})), False, "warning", "ap1"),
+        # One of these two has no shadow, and the count does not say which.
+        (ShadowCount(1, frozenset({JOB, "ap1#2.0#1"})), False, "warning", "ep1"),
+        (ShadowCount(1, frozenset({JOB, "ap1#2.0#1"})), True, "critical", "ep1"),
+    ],
+)
+def test_a_page_takes_evidence_of_the_run_that_its_owner_cannot_write(
+    count, seen_on_its_slot, severity, blamed
+):
+    memory = Memory(runs_seen={"ap1": frozenset({job().run_hash} if seen_on_its_slot else ())})
+    views = listing_schedd(), schedd(job(), shadow_count=count), startd(slot())
+    [found] = suspicions(phantom_job, *views, memory=memory)
+    assert (found.severity, found.blame.name) == (severity, blamed)
+
+
+def test_a_startd_at_an_address_that_only_a_job_gave_pages_nobody():
+    views = listing_schedd(), with_shadow(job()), startd(slot(), trusted=False)
+    assert [each.severity for each in suspicions(phantom_job, *views)] == ["warning"]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +117,7 @@ def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, wor
     ],
 )
 def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim, to_read, cause):
-    own = slot("slot0@ep1", claim=other_claim), slot()
+    own = slot("slot0@ep1", claim=other_claim, address=BROKERED), slot(address=BROKERED)
     copy = slot("slot0@ep1", startd_started=ago(600))
     lost = job(claim=f"{BROKERED}#1#1#...")
 
@@ -65,7 +128,7 @@ def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim,
 
 
 @pytest.mark.parametrize("skew", [0, -900, 900])
-@pytest.mark.parametrize(("idle_for", "expected"), [(299, []), (300, ["confirmed"])])
+@pytest.mark.parametrize(("idle_for", "expected"), [(179, []), (180, ["confirmed"])])
 def test_a_claim_that_is_still_held_gets_the_grace(idle_for, expected, skew):
     holder = slot(state="Claimed", claim=CLAIM, changed=idle_for, skew=skew)
     assert confidences(schedd(job()), startd(holder)) == expected
@@ -94,13 +157,22 @@ def test_a_namesake_does_not_speak_for_a_startd_that_is_out_of_reach():
     assert confidences(schedd(job()), collector(namesake), startd(namesake, tried=tried)) == []
 
 
+@pytest.mark.parametrize("failure", [Failure.TIMED_OUT, Failure.DENIED_OR_GONE])
+@pytest.mark.parametrize("marks", [{}, {"disconnected_at": ago(100)}])
+def test_nor_does_a_clone_with_the_same_private_address_behind_a_broker(failure, marks):
+    clone = slot(address=BROKERED.replace("#17", "#18"), startd_started=ago(9000))
+    tried = {endpoint(BROKERED): failure, endpoint(clone.address): None}
+    elsewhere = schedd(job(claim=f"{BROKERED}#1#1#...", **marks))
+    assert confidences(elsewhere, collector(clone), startd(clone, tried=tried)) == []
+
+
 @pytest.mark.parametrize(
     ("running_for", "ad", "expected"),
     [
         (400, slot(age=100), PROBABLE),
         (400, slot(age=100, skew=-900), PROBABLE),
         (400, slot(age=100, forwarded=ago(100)), PROBABLE),
-        (299, slot(age=100), []),
+        (179, slot(age=100), []),
         (400, slot(age=450), []),
         (400, slot(age=450, skew=900), []),
         (400, slot(age=100, **BUSY), []),
@@ -119,7 +191,7 @@ def test_without_the_startd_it_takes_an_ad_sent_since_the_run_began(running_for,
         ({"disconnected_at": ago(300)}, collector(slot(age=400, **BUSY)), PROBABLE),
         ({"disconnected_at": ago(300)}, collector(), PROBABLE),
         ({"reconnect_attempt": 3, "shadow_started": ago(300)}, collector(), PROBABLE),
-        ({"disconnected_at": ago(299)}, collector(), []),
+        ({"disconnected_at": ago(179)}, collector(), []),
         ({"disconnected_at": ago(4001)}, collector(), []),
         ({}, collector(), []),
         ({"disconnected_at": ago(300)}, collector(slot(age=100, **BUSY)), []),

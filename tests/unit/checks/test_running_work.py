@@ -16,7 +16,8 @@ from reconciler.checks import (
 )
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Finding
-from reconciler.model.memory import Memory, OpenFinding, Watch
+from reconciler.model.memory import KnownDaemon, Memory, OpenFinding, Watch
+from reconciler.model.signals import StartdSignals
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
 from reconciler.model.views import ScheddView, StartdView
@@ -44,13 +45,17 @@ def job(seconds=HOUR, **changes):
 
 
 def pool(*ads):
+    """Its startds have counted processes before."""
     answered = {"state": State.OK, "clock": NOW, "address": "<127.0.0.1:1>"}
     jobs = {ad.id: ad for ad in ads if isinstance(ad, Job)}
     slots = {}
     for ad in ads:
         if isinstance(ad, Slot):
             slots.setdefault(ad.machine, []).append(ad)
+    counts = StartdSignals(counts_outside_cgroup=True)
+    known = KnownDaemon(address=answered["address"], last_seen=0, signals=counts)
     return Snapshot(
+        memory=Memory(daemons={Source("startd", name): known for name in slots}),
         schedds={"ap": ScheddView(source=SCHEDD, jobs=jobs, **answered)},
         startds={
             name: StartdView(source=Source("startd", name), slots=own, detailed=True, **answered)
@@ -187,7 +192,11 @@ def test_a_job_between_two_looks_restarts_the_watch_of_matches_and_ends_their_fi
     assert before.wait == 900
 
     finding = Finding(
-        **structs.asdict(before.explain()),
+        summary="",
+        remedy="",
+        machine=None,
+        schedd=None,
+        evidence=before.explain().evidence,
         **dict(zip(("check", "key"), key, strict=True)),
         subject=before.subject,
         severity="warning",
@@ -248,7 +257,10 @@ def test_restart_loop(changes, expected):
 @pytest.mark.parametrize(
     ("ads", "blamed"),
     [
-        ([looping()], "ep"),
+        ([looping(), slot(state="Unclaimed", job="")], "ep"),
+        # Nothing is known of that machine, whose name the job's owner may have written.
+        ([looping()], "ap"),
+        ([looping(holds=10), slot(state="Unclaimed", job="")], "ap"),
         ([looping(last_slot="slot1@other")], "ap"),
         ([looping(), slot("slot3@ep", job="ap#2.0#1")], "ap"),
     ],

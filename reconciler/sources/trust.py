@@ -1,0 +1,40 @@
+"""Which of the addresses that jobs give may be contacted. A job's owner can write any."""
+
+from contextlib import suppress
+from functools import cached_property
+from ipaddress import ip_address
+
+from reconciler.config import Settings
+from reconciler.model.names import hosts_in
+from reconciler.model.snapshot import Snapshot
+
+
+class JobAddresses:
+    def __init__(self, pool: Snapshot, settings: Settings) -> None:
+        self._pool = pool
+        self._networks = settings.scope.networks
+
+    def may_be_contacted(self, address: str) -> bool:
+        """Returns whether each of its hosts is, or was, listed, or is in an allowed network."""
+        return all(self._is_allowed(host) or host in self._listed for host in hosts_in(address))
+
+    def is_allowed(self, address: str) -> bool:
+        """Returns whether the settings vouch for whatever answers there."""
+        return all(map(self._is_allowed, hosts_in(address)))
+
+    def _is_allowed(self, host: str) -> bool:
+        with suppress(ValueError):
+            return any(ip_address(host) in network for network in self._networks)
+        return False
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        addresses: set[str] = set()
+        for collector in self._pool.collectors.values():
+            addresses.update(ad.address for ad in collector.schedds.values())
+            addresses.update(ad.address for ad in collector.negotiators)
+            addresses.update(slot.address for slots in collector.slots.values() for slot in slots)
+        for known in self._pool.memory.daemons.values():
+            if known.advertised:
+                addresses.add(known.address)
+        return {host for address in addresses if address for host in hosts_in(address)}
