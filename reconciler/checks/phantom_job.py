@@ -19,6 +19,8 @@ from reconciler.model.views import ScheddView, StartdView
 
 NAME = "phantom_job"
 _HUNG = "The schedd kills a hung shadow after NOT_RESPONDING_TIMEOUT, an hour by default"
+# With no shadow, nothing but the job's own ad ties it to the machine.
+_NO_SHADOW = (Shadow.NONE, Shadow.AWAITED)
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -72,7 +74,7 @@ class _Phantom:
             identity=(job.shadow_starts, job.claim),
             listed_by=self.schedd.source,
             needs=frozenset(needs),
-            blame=(self.schedd if self.shadow is Shadow.NONE else startd).source,
+            blame=(self.schedd if self.shadow in _NO_SHADOW else startd).source,
             severity="critical" if critical and not named_elsewhere else "warning",
             lasted=self._lost_for() if critical else 0,
             confidence="confirmed" if confirmed else "probable",
@@ -132,7 +134,7 @@ class _Phantom:
             verify=self._ask_old_startd()
             or remedies.ask_startd(machine, address, "Do not kill it on this evidence."),
             evidence=facts,
-            machine=None if self.shadow is Shadow.NONE else machine,
+            machine=None if self.shadow in _NO_SHADOW else machine,
             schedd=schedd.name,
             cores=0 if self.shadow is Shadow.NONE else job.cpus or 1,
         )

@@ -38,7 +38,7 @@ class Shadows:
     def of(self, job: Job, earlier: Shadow) -> Shadow:
         """`earlier` is what was concluded of this run in an earlier cycle."""
         if not job.shadow_started or job.shadow_started < self._schedd_started:
-            restarted = job.started and job.started <= self._schedd_started
+            restarted = job.claim and job.started and job.started <= self._schedd_started
             return Shadow.AWAITED if restarted else Shadow.NONE
         if self._count and self._none_to_spare:
             return Shadow.NONE

@@ -33,7 +33,9 @@ def account_of(typed: str, reader: Reader, daemons: Snapshot) -> Account:
     lookup = Lookup(reader, daemons)
     focus = lookup.find(typed)
     focused = FocusedReader(reader.workers, _at_once(reader.settings, focus), focus)
-    focused.silent_collectors = reader.silent_collectors
+    focused.silent_collectors = {
+        name: view for name, view in daemons.collectors.items() if view.failure is Failure.TIMED_OUT
+    }
     report, _, pool = cycle(focused, Memory())
 
     compare = comparing.of_job if focus.kind == "job" else comparing.of_place

@@ -73,6 +73,7 @@ def test_a_second_orphan_on_the_same_slot_is_a_new_finding(make_pool):
     second = pool.run_job()
     pool.wipe_queue()
     service.start()
+    service.wait_cycles()
 
     [finding] = service.wait_for(
         lambda: [f for f in service.findings() if f["evidence"]["job"] == second]

@@ -147,8 +147,9 @@ def test_a_finished_job_whose_shadow_waits_for_its_event_log_is_no_phantom(make_
     locking = {"ENABLE_USERLOG_LOCKING": True, "CREATE_LOCKS_ON_LOCAL_DISK": False}
     pool = make_pool(startds=1, slots=1, settings=locking | {"CLAIM_WORKLIFE": 0})
     log = pool.new_path("job.log")
-    job = pool.run_job(log=log)
-    wait_for(lambda: "Job executing" in log.read_text())
+    job = pool.run_job(log=log, should_transfer_files="NO")
+    # The job's end must be the next event that the shadow writes.
+    wait_for(lambda: "Image size of job updated" in log.read_text())
 
     with log.open("a") as file:
         fcntl.lockf(file, fcntl.LOCK_EX)
