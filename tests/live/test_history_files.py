@@ -12,9 +12,10 @@ rules = [{ name = "ended", ad = "job", when = "JobStatus >= 3" }]
 
 
 def test_a_history_is_read_and_none_of_its_jobs_is_stuck_in_the_queue(make_pool, tmp_path):
-    pool = make_pool(schedds=0, startds=1, slots=2)
+    pool = make_pool(schedds=0, startds=0, slots=2)
     (kept := pool.new_path("kept")).mkdir()
     history, epochs = account.give(kept) / "history", kept / "epochs"
+    pool.add_startd("ep1", STARTD_HISTORY=(of_startd := kept / "startd_history"))
     pool.add_schedd("ap1", HISTORY=history, PER_JOB_HISTORY_DIR=kept, JOB_EPOCH_HISTORY=epochs)
     finished, removed = pool.run_jobs(2, on="ep1")
     pool.tool("condor_rm", job_id(removed), on="ap1")
@@ -29,4 +30,8 @@ def test_a_history_is_read_and_none_of_its_jobs_is_stuck_in_the_queue(make_pool,
 
         assert subjects(result, "ended") == {finished, removed}
         assert subjects(result, "stuck_job") == set()
-    assert "a history of runs that have ended" in cli("check", "--jobs", epochs).stderr
+
+    wait_for(lambda: of_startd.exists() and of_startd.read_text().count("\n*** ") == 2)
+    (appended := tmp_path / "appended").write_text(history.read_text() + epochs.read_text())
+    for of_runs in (epochs, of_startd, appended):
+        assert "a history of runs that have ended" in cli("check", "--jobs", of_runs).stderr

@@ -190,7 +190,10 @@ class _Scanner:
         if following and following["long"]:
             between = self._text[self._at : following.start()]
             if not (_BLANK_LINE.search(between) or _PROMPT.search(between)):
-                raise self._bad("has a line broken in two, as mail programs do, at")
+                if cause := damage.changed_characters(between):
+                    self._at += 1
+                    raise self._bad(f"{cause}, at")
+                raise self._bad("has stray text, or a line broken in two, as mail programs do, at")
         if self._is_cut_short(names, record):
             raise self._bad("is cut off in the middle of an ad at")
 

@@ -97,8 +97,11 @@ def _must_suit_its_role(file: _File, count: int) -> None:
         if count or kind == "slot":
             raise BadDump(f"holds no {kind} ads")
         return
-    if ads[0].has("EpochWriteDate"):
-        raise BadDump("is a history of runs that have ended, which would pass for running jobs")
+    if any(map(_is_of_one_run, ads)):
+        raise BadDump(
+            "is a history of runs that have ended, such as a startd's or one of job epochs, "
+            "which does not say what became of the jobs"
+        )
     if len(ads) > 1 and all(len(ad.values) == 1 for ad in ads):
         raise BadDump("has one attribute to an ad, or a blank line after every line")
     if not any(not _lacking(ad, kind) for ad in ads):
@@ -110,6 +113,12 @@ def _must_suit_its_role(file: _File, count: int) -> None:
         name = _unreadable(ads[0], kind)
         cause = damage.changed_characters("\n".join(ads[0].values))
         raise BadDump(cause or f"has no {kind} ad whose {name} is written as HTCondor writes it")
+
+
+def _is_of_one_run(ad: Record) -> bool:
+    """A user can give a job either mark, so an ad from a queue or its history is never one."""
+    marked = ad.has("EpochWriteDate") or ad.has("StarterExitStatus")
+    return marked and not (ad.has("ServerTime") or ad.has("JobFinishedHookDone"))
 
 
 def _lacking(ad: Record, kind: AdKind) -> str | None:

@@ -108,7 +108,7 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
             if not job.has("GlobalJobId") and job.has("ClusterId", "ProcId"):
                 job_id = f"{job.number('ClusterId')}.{job.number('ProcId')}"
                 job = job.setting("GlobalJobId", classad_string(job_id))
-            if _was_removed_and_left(job):
+            if _has_left(job) and job.number("JobStatus") == JobStatus.REMOVED:
                 # This keeps it from being taken for a removed job that is stuck in the queue.
                 job = job.setting("LeaveJobInQueue", "true")
             job_id = job.text("GlobalJobId")
@@ -123,16 +123,17 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
     for name, of_schedd in parts.items():
         of_schedd.sort(key=lambda part: part[0])
         latest = {job_id: job for _, jobs in of_schedd for job_id, job in jobs.items()}
-        clock = of_schedd[0][0]
+        # A history's time is that of the last job to leave, which may be days ago.
+        of_queue = (clock for clock, jobs in of_schedd if not all(map(_has_left, jobs.values())))
+        clock = next(of_queue, of_schedd[-1][0])
         target = Target(Source("schedd", name), addresses.get(name.lower(), ""))
         look[target] = Answer({"job": list(latest.values())}, clock, clock)
     return look
 
 
-def _was_removed_and_left(job: Record) -> bool:
+def _has_left(job: Record) -> bool:
     """A history holds jobs whose clean-up is done, and has no ServerTime as condor_q gives."""
-    in_history = job.has("JobFinishedHookDone") and not job.has("ServerTime")
-    return in_history and job.number("JobStatus") == JobStatus.REMOVED
+    return job.has("JobFinishedHookDone") and not job.has("ServerTime")
 
 
 def _join_by_number(schedds: Look, answers: Iterable[Answer]) -> None:

@@ -10,7 +10,7 @@ import pytest
 from reconciler.model.errors import UserError
 from reconciler.sources.saved.files import open_files
 from tests.support.dumps import FORMATS, job, read_back, slot, text_of
-from tests.support.product import cli
+from tests.support.product import cli, subjects
 
 ADS = {"jobs": [job(1), job(2, "slot2@ep1")], "slots": [slot("slot1@ep1"), slot("slot2@ep1")]}
 
@@ -58,6 +58,16 @@ def test_changed_ads_are_refused_with_the_cause_even_among_good_ones(path, form,
 
         assert cause in refusal(path, changed(text), role)
         assert cause in refusal(path, text + changed(text) + "\n" + text, role)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("Cpus\xa0=\xa01", "no-break spaces"), ("\x1b[31mCpus\x1b[0m = 1", "colour codes")],
+)
+def test_one_changed_line_is_named_with_its_cause(path, line, cause):
+    text = text_of(ADS["slots"], "long").replace("Cpus = 1", line, 1)
+
+    assert re.search(f"{cause}.*, at line 2\\.", refusal(path, text, "slots"))
 
 
 def test_check_exits_3_when_no_ad_can_be_read(path):
@@ -119,3 +129,21 @@ def test_the_last_value_of_an_attribute_wins(path, repeated, end):
 
     open_files([path], [], [])
     assert read_back(path, ["JobStatus", "ProcId"]) == [{"JobStatus": "5", "ProcId": "0"}]
+
+
+def test_an_old_history_beside_the_queue_does_not_put_the_schedds_clock_back(path, tmp_path):
+    left = job(1, on=None, age=7 * 86400, JobStatus=4, JobFinishedHookDone=1)
+    del left["ServerTime"]
+    (history := tmp_path / "history").write_text(text_of([left], "long"))
+    path.write_text(text_of([job(2, on=None, age=86400, JobStatus=3)], "long"))
+
+    result = cli("check", "--json", "--jobs", history, "--jobs", path)
+
+    assert subjects(result, "stuck_job") == {"ap1#2.0#1600000000"}
+
+
+def test_a_job_in_the_queue_cannot_make_the_file_pass_for_a_history_of_runs(path):
+    path.write_text(text_of([job(1, EpochWriteDate=1), job(2, StarterExitStatus=0)], "long"))
+
+    [answer] = open_files([path], [], []).looks[0].values()
+    assert len(answer.ads["job"]) == 2
