@@ -104,6 +104,23 @@ def test_the_default_tables_are_refused(sick, tmp_path, role, tool):
     assert re.search(f"{tool} .*-long", result.stderr)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "cause"),
+    [('"(.*?)"', r"“\1”", "curly quotes"), ("(?m)^", "> ", "other text before each line")],
+    ids=["curly quotes", "quoted"],
+)
+def test_output_that_a_mail_changed_is_refused_with_the_cause(
+    sick, tmp_path, pattern, replacement, cause
+):
+    printed = sick.tool("condor_status", "-long").stdout
+    (tmp_path / "slots").write_text(re.sub(pattern, replacement, printed))
+
+    result = cli("check", "--slots", tmp_path / "slots")
+
+    assert (result.exit_code, result.stdout) == (3, "")
+    assert cause in result.stderr
+
+
 def test_a_capture_gives_the_findings_of_the_live_pool_anywhere(sick, tmp_path):
     live = sick.check(config=SETTINGS)
     made = sick.cli("capture", tmp_path / "new" / "capture", "--settle", 1, config=SETTINGS)
