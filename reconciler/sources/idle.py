@@ -15,7 +15,8 @@ from reconciler.sources.workers import Workers
 
 IDLE = 'JobStatus == 1 && JobUniverse =!= 9 && Managed =!= "External"'
 # A job can hide behind another only where Requirements does not decide its autocluster.
-_MAY_HIDE = 'stringListIMember("Requirements", AutoClusterAttrs) =?= false'
+# A new job has no such list yet, and stringListIMember takes a missing list for an empty one.
+_MAY_HIDE = '(isString(AutoClusterAttrs) && !stringListIMember("Requirements", AutoClusterAttrs))'
 
 
 def analyse(

@@ -7,8 +7,9 @@ from tests.support.forwarding import Forwarder
 # Give a daemon these settings, and it advertises the proxy's address in place of its own.
 HOST = "127.0.0.2"
 BEHIND_PROXY = {"TCP_FORWARDING_HOST": HOST}
-# More than any handshake, and less than a list of eight slots or jobs.
-INTACT_BYTES = 1800
+# More than any handshake, and less than a list of eight slots or jobs. A 25.14 schedd needs
+# 2,000 bytes for the numbers of eight jobs, and a 23.9 schedd 3,300 for the jobs.
+INTACT_BYTES = 2400
 
 
 class Proxy(Forwarder):

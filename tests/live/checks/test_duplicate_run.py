@@ -30,9 +30,11 @@ def test_a_restored_queue_runs_a_job_twice_and_the_remedy_spares_the_schedds_run
 
 
 def test_a_run_that_is_being_vacated_may_overlap_the_next(make_pool):
-    pool = make_pool(startds=1, settings={"SCHEDD_INTERVAL": 1})
+    pool = make_pool(startds=1, settings={"SCHEDD_INTERVAL": 1, "KILLING_TIMEOUT": 3600})
     job = run_stubborn_job(pool)
     old = slot_of(pool, job)
+    # Or on HTCondor 25 it would kill the job as soon as the claim is released.
+    pool.freeze(pool.starter_of(job))
     pool.shadow_of(job).kill()
     wait_for_slot(pool, old, State="Preempting")
     wait_for(lambda: len(pool.processes_of(job)) == 2)

@@ -78,6 +78,16 @@ def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
     assert by_subject(pool.check(AT_ONCE)).keys() == {refused, misspelt}
 
 
+def test_a_new_job_with_no_autocluster_yet_costs_no_read_of_the_slots(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    job = pool.submit_job()
+
+    assert pool.check(settle=0).findings == []
+
+    assert "AutoClusterAttrs" not in pool.job(job)
+    assert slot_queries(pool) == 0
+
+
 def test_no_remedy_frees_a_job_from_the_machine_that_it_names(make_pool):
     pool = make_pool(startds=1, slots=1, negotiator=False)
     pins = (
