@@ -15,15 +15,15 @@ Cells = dict[str, str]
 def views(
     pool: Snapshot, slot_name: str, job_id: str = "", collector: CollectorView | None = None
 ) -> dict[str, Any]:
-    """The `views` entry of a finding's evidence. Each age is taken on its daemon's own clock."""
+    """Returns the evidence's `views`, and a job's `owner`. Ages are on each daemon's own clock."""
     said = {}
     if job_id:
         said["schedd"] = _of_schedd(pool.schedd_of(job_id), job_id)
     if slot_name:
         said["collector"] = _of_collector(pool, slot_name, collector)
         said["startd"] = _of_startd(pool, slot_name)
-    job = pool.job(job_id) if job_id else None
-    return {"views": said} | ({"owner": job.owner} if job and job.owner else {})
+    owner = _owner(pool, slot_name, job_id) if job_id else ""
+    return {"views": said} | ({"owner": owner} if owner else {})
 
 
 def confidence(startd: StartdView) -> Confidence:
@@ -42,6 +42,16 @@ def startd_uptime(pool: Snapshot, slot_name: str) -> int | None:
         if ad.startd_started and ad.sent:
             return ad.dispatched - ad.startd_started + collector.age(ad.heard)
     return None
+
+
+def _owner(pool: Snapshot, slot_name: str, job_id: str) -> str:
+    """Returns the job's owner. Once the job has left its queue, only its slot tells."""
+    if (job := pool.job(job_id)) and job.owner:
+        return job.owner
+    startd, copy = pool.startd_of(slot_name), pool.copy_of(slot_name)
+    ads = startd and pool.named(startd.slots, slot_name), copy and copy[1]
+    users = (ad.user for ad in ads if ad and ad.job == job_id and ad.user)
+    return next(users, "").partition("@")[0]
 
 
 def _unread(view: View | None) -> Cells:

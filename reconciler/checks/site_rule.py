@@ -61,7 +61,8 @@ def _explain(rule: Rule, match: RuleMatch, source: Source) -> Explanation:
         summary=f"{who}: {what}" + (f" ({values})." if values else "."),
         # It is prose, and whatever is not a comment in a remedy gets pasted into a shell.
         remedy="\n".join(map(comment, remedy.strip().splitlines())),
-        evidence={"when": rule.when, "values": match.values},
+        evidence={"when": rule.when, "values": match.values}
+        | ({"owner": match.owner} if match.owner else {}),
         machine=match.machine,
         schedd=source.name if rule.ad == "job" else None,
     )

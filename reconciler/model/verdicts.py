@@ -13,6 +13,8 @@ class RuleMatch(Struct, frozen=True):
     machine: str | None
     # The attributes that the rule reads, as ClassAd text.
     values: dict[str, str]
+    # Empty for a slot.
+    owner: str = ""
 
 
 class RuleVerdicts(Struct, frozen=True):

@@ -19,10 +19,10 @@ from reconciler.sources.decoding import MAX_TEXT, value_of
 from reconciler.sources.wire import AdKind, Target, Wire
 from reconciler.sources.workers import Workers
 
-# What names an ad, what names its machine, and its clocks.
+# What names an ad, what names its machine, its clocks, and a job's owner.
 _IDENTITY = {
     "slot": ("Name", "Machine", "MyCurrentTime", "LastHeardFrom"),
-    "job": ("GlobalJobId", "RemoteHost", "ServerTime"),
+    "job": ("GlobalJobId", "RemoteHost", "ServerTime", "Owner"),
 }
 
 
@@ -56,7 +56,8 @@ class RulesQuery:
             for name, test in tests.items():
                 if subject and evaluate(test, ad) is True:
                     values = values_read(self.rules[name], ad)
-                    matches[name].append(RuleMatch(subject, host_of(place) or None, values))
+                    owner = _text(ad, "Owner") if self.kind == "job" else ""
+                    matches[name].append(RuleMatch(subject, host_of(place) or None, values, owner))
         return matches
 
     def _pinned(self, expression: str) -> str:

@@ -44,6 +44,7 @@ def test_every_example_fires_on_its_fault_and_nowhere_else(make_pool):
     [idler] = findings_of(result, "job_uses_no_cpu")
     assert (idler["machine"], idler["schedd"]) == ("threads.pool.test", "ap1@pool.test")
     assert idler["evidence"]["values"]["JobStatus"] == "2"
+    assert idler["evidence"]["owner"] == pool.job(sleeper)["Owner"]
     assert "used almost no CPU" in idler["summary"]
     assert pool.shell(idler["remedy"]).stdout == ""
     assert result.exit_code == 1

@@ -17,6 +17,7 @@ def test_a_lost_queue_leaves_orphans_and_the_remedy_ends_just_one(make_pool):
     first, second = result.findings
     assert (first["confidence"], first["schedd"]) == ("confirmed", "ap1@pool.test")
     assert "does not have it" in first["summary"]
+    assert first["evidence"]["owner"] == pool.job(namesake)["Owner"]
 
     run_with_bindings(pool, first["remedy"])
 

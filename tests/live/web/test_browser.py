@@ -121,6 +121,7 @@ def test_a_search_finds_any_job_of_a_group_and_any_finding_of_an_owner(make_pool
         "1.3": [],
         "2.0": [lost],
         "ep1 phantom": [lost],
+        f"{owner} job 2.0": [lost],
         f"{owner}@pool.test 1.1": [blocked],
     }.items():
         search(page, typed)
