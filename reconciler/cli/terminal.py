@@ -9,7 +9,8 @@ from rich.text import Text
 
 from reconciler.checks import CHECKS
 from reconciler.model.finding import Finding
-from reconciler.model.report import Report, by_cause
+from reconciler.model.ranking import causes_of
+from reconciler.model.report import Report
 from reconciler.model.source import State
 from reconciler.model.text import counted, printable
 
@@ -36,7 +37,7 @@ def print_report(report: Report) -> None:
 
 
 def print_findings(console: Console, findings: Sequence[Finding]) -> None:
-    causes = list(by_cause(findings).values())
+    causes = [cause.findings for cause in causes_of(findings)]
     for group in causes[:MAX_CAUSES]:
         _print_cause(console, group)
     if rest := causes[MAX_CAUSES:]:
@@ -64,7 +65,7 @@ def side_by_side(views: Mapping[str, Mapping[str, str]]) -> Table:
     return table
 
 
-def _print_cause(console: Console, findings: list[Finding]) -> None:
+def _print_cause(console: Console, findings: Sequence[Finding]) -> None:
     first = findings[0]
     label = "IGNORED" if first.ignored else first.severity.upper()
     heading = Text.assemble(

@@ -9,6 +9,7 @@ from reconciler.cycle.suspecting import Suspects
 from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.names import host_of
+from reconciler.model.ranking import by_worst_cause
 from reconciler.model.report import CheckRun, Coverage, Machine, Report, Seen, SourceStatus
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import State
@@ -28,7 +29,7 @@ def report(
     order = {name: index for index, name in enumerate(suspects.checks)}
     findings = sorted(
         (standing.finding for standing in memory.findings.values()),
-        key=lambda f: (bool(f.ignored), f.severity != "critical", order[f.check], f.blame, f.key),
+        key=lambda f: (order[f.check], f.blame, f.key),
     )
     watched = Counter(name for name, _ in memory.watches)
     states = Counter(startd.state for startd in pool.startds.values())
@@ -37,7 +38,7 @@ def report(
         finished=today,
         seconds=memory.clock - pool.began,
         settle_seconds=waited,
-        findings=tuple(findings),
+        findings=tuple(by_worst_cause(findings)),
         closed=tuple(closed),
         sources=tuple(
             SourceStatus(view.source.kind, view.name, view.state, _reason(view), view.seconds)

@@ -1,16 +1,18 @@
 """Filters and pages the findings of a Report, as a query string asks. Pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import lru_cache, partial
 from math import ceil
 from typing import Generic, Self, TypeVar
 
+from reconciler.model import ranking
 from reconciler.model.finding import Finding, FindingKey
 from reconciler.model.names import host_of
+from reconciler.model.ranking import Cause
 from reconciler.model.report import Report
-from reconciler.web import ranking, searching, tiles
+from reconciler.web import ranked, searching, tiles
 from reconciler.web.latest import once_per_report
-from reconciler.web.ranking import Cause
 
 T = TypeVar("T")
 
@@ -36,10 +38,11 @@ class Filter:
 
     def causes(self, report: Report) -> list[Cause]:
         """Returns the causes of the findings that pass: exact matches first, then the worst."""
-        if not self.given:
-            return ranking.all_causes(report)
+        return _recent_answers(report)(self) if self.given else ranked.causes(report)
+
+    def apply(self, report: Report) -> list[Cause]:
         if not self.q:
-            return ranking.causes_of(self._passing(ranking.worst_first(report), report))
+            return ranking.causes_of(self._passing(ranked.findings(report), report))
         matches = [self._passing(equal, report) for equal in searching.search(report, self.q)]
         return ranking.causes_of(*matches)
 
@@ -56,6 +59,12 @@ class Filter:
         if self.daemon:
             found = [f for f in found if f.blame.name == self.daemon]
         return found
+
+
+@once_per_report
+def _recent_answers(report: Report) -> Callable[[Filter], list[Cause]]:
+    """Returns `Filter.apply` with a memory, since an open page repeats its query every 10 s."""
+    return lru_cache(maxsize=8)(partial(Filter.apply, report=report))
 
 
 def _machines_called(name: str, report: Report) -> set[str]:

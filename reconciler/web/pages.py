@@ -9,10 +9,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from reconciler.config import Settings
+from reconciler.model import ranking
 from reconciler.model.report import Report, SourceStatus
 from reconciler.model.source import State
 from reconciler.model.status import Status
-from reconciler.web import browsing, manual, ranking, rendering, tiles, wording
+from reconciler.web import browsing, manual, ranked, rendering, tiles, wording
 from reconciler.web.browsing import Filter, page_of
 
 CAUSES_PER_PAGE = 20
@@ -25,9 +26,9 @@ View = tuple[str, dict[str, Any]]
 
 def overview(report: Report, _: Request) -> View:
     return "overview", {
-        "causes": [cause for cause in ranking.all_causes(report) if cause.harm.findings],
-        "harm": ranking.total_harm(report),
-        "by_check": ranking.harm_by_check(report),
+        "causes": [cause for cause in ranked.causes(report) if cause.harm.findings],
+        "harm": ranked.total_harm(report),
+        "by_check": ranked.harm_by_check(report),
         "tiles": tiles.labelled(report),
         "states": tiles.states(report),
         "sources": _worst_sources_first(report),
@@ -63,7 +64,7 @@ def machines(report: Report, request: Request) -> View:
 def sources(report: Report, request: Request) -> View:
     ordered = _worst_sources_first(report)
     page = page_of(ordered, request.query_params.get("page", ""), ROWS_PER_PAGE)
-    by_check = ranking.harm_by_check(report)
+    by_check = ranked.harm_by_check(report)
     checks = [(run, by_check.get(run.name, ranking.Harm())) for run in report.checks]
     checks.sort(key=lambda each: (not each[0].error, each[1].rank, not each[0].unjudged))
     return "sources", {"page": page, "checks": checks}
@@ -120,6 +121,8 @@ class Pages:
     def _page(
         self, request: Request, template: str, status: Status, status_code: int = 200, **values: Any
     ) -> Response:
+        # It is asked for once, since it goes through every finding.
+        verdict = status.verdict
         html = rendering.render(
             template,
             here=template,
@@ -129,7 +132,8 @@ class Pages:
             settings=self._settings(),
             status=status,
             report=status.report,
-            headline=wording.headline(status),
+            verdict=verdict,
+            headline=wording.headline(verdict, status),
             unjudged=wording.unjudged(status),
             **values,
         )

@@ -8,9 +8,10 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from reconciler.model import ranking
 from reconciler.model.finding import timestamp
 from reconciler.model.text import counted, duration, printable
-from reconciler.web import ranking, tiles, wording
+from reconciler.web import tiles, wording
 
 # Each page carries this icon, since it is needed when the server can no longer send it.
 _UNKNOWN_ICON = Path(__file__).with_name("static") / "unknown.svg"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from reconciler.model.finding import Finding
 from reconciler.model.names import host_of, number_of
 from reconciler.model.report import Report
+from reconciler.web import ranked
 from reconciler.web.latest import once_per_report
-from reconciler.web.ranking import worst_first
 from reconciler.web.wording import short_name
 
 # People type "Job 1.0?", or paste a name with the punctuation of the sentence around it.
@@ -58,7 +58,7 @@ def search(report: Report, typed: str) -> list[list[Finding]]:
 
     The best matches come first, and within each list the worst findings.
     """
-    findings, index = worst_first(report), _index(report)
+    findings, index = ranked.findings(report), _index(report)
     scores = dict.fromkeys(range(len(findings)), 0)
     for word in words_of(typed):
         scores = {at: scores[at] + fit for at, fit in _fits(word, list(scores), index)}
@@ -102,7 +102,7 @@ def _is_member(ranges: list[str], cluster: str, proc: str | None) -> bool:
 
 @once_per_report
 def _index(report: Report) -> _Index:
-    findings = worst_first(report)
+    findings = ranked.findings(report)
     names = [_names(finding) for finding in findings]
     texts = [
         f"{its_names}{finding.summary} {finding.ignored or ''}".casefold()

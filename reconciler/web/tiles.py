@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from reconciler.model.finding import Finding
 from reconciler.model.names import in_natural_order
+from reconciler.model.ranking import Harm, harm_of
 from reconciler.model.report import Machine, Report
 from reconciler.web.latest import once_per_report
-from reconciler.web.ranking import Harm, harm_of
 from reconciler.web.wording import short_name
 
 # Worst first, with what each colour means.

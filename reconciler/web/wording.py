@@ -5,9 +5,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from reconciler.model.report import Verdict
 from reconciler.model.status import Status
 from reconciler.model.text import counted, duration, printable
-from reconciler.web.ranking import total_harm
+from reconciler.web.ranked import total_harm
 
 # A backtick inside a word belongs to a user's text, and stays.
 _QUOTED = re.compile(r"(?<![^\s(])`(.+?)`(?![^\s,.;:)])")
@@ -15,12 +16,12 @@ _NAME_OF_SECONDS = re.compile(r"(^|_)seconds(_|$)|_for$")
 _CHECKS_NAMED = 2
 
 
-def headline(status: Status) -> str:
+def headline(verdict: Verdict, status: Status) -> str:
     if status.report is None:
         return "Cannot tell" if status.stalled else "Reading the pool"
-    if status.verdict == "unknown":
+    if verdict == "unknown":
         return "Out of date" if status.out_of_date else "Cannot tell"
-    if status.verdict == "clean":
+    if verdict == "clean":
         return "The pool's daemons agree"
     harm = total_harm(status.report)
     counts = (harm.critical, "critical finding"), (harm.warning, "warning")

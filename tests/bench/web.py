@@ -19,14 +19,15 @@ from msgspec import structs
 
 from tests.support import reports
 
-SIZES = {"10 findings, 2 machines": 2, "50,000 findings, 10,000 machines": 10_000}
+# Findings, and the machines that they are spread over.
+SIZES = (10, 2), (50_000, 700), (50_000, 10_000)
 PATHS = {
     "/healthz": "/healthz",
     "/metrics": "/metrics",
     "/": "/",
     "/findings": "/findings",
     "/findings, a search": "/findings?q=restarted+ep2",
-    "/finding": f"/finding?check=phantom_job&key={quote(reports.finding(20).key)}",
+    "/finding": f"/finding?check=phantom_job&key={quote(reports.finding(2).key)}",
     "/machines": "/machines",
     "/sources": "/sources",
     "/checks/phantom_job": "/checks/phantom_job",
@@ -36,8 +37,9 @@ RUNS = 5
 REQUESTS_UNDER_LOAD = 200
 
 
-def serve(machines, orders):
-    report = reports.half_lost(machines)
+def serve(findings, machines, orders):
+    spread = [reports.finding(n, f"ep{n % machines + 1}.example.org") for n in range(findings)]
+    report = reports.report(spread, machines)
     gc.freeze()
     with reports.Site() as site:
         orders.send(site.url)
@@ -98,12 +100,14 @@ def under_load(url, orders):
 
 
 def main():
-    for title, machines in SIZES.items():
+    for findings, machines in SIZES:
         orders, theirs = multiprocessing.Pipe()
-        server = multiprocessing.Process(target=serve, args=(machines, theirs), daemon=True)
+        server = multiprocessing.Process(
+            target=serve, args=(findings, machines, theirs), daemon=True
+        )
         server.start()
         url = orders.recv()
-        print(title)
+        print(f"{findings:,} findings, {machines:,} machines")
         at_rest(url, orders)
         under_load(url, orders)
         server.join()

@@ -38,6 +38,7 @@ def search_and_go_back(page):
 
 def select_a_word(page):
     page.get_by_text("Sources and coverage").dblclick(position={"x": 9, "y": 9})
+    assert page.evaluate("() => String(getSelection())") == "Sources"
 
 
 def type_half_a_search(page):
@@ -47,7 +48,7 @@ def type_half_a_search(page):
 @pytest.mark.parametrize("use", [search_and_go_back, select_a_word, type_half_a_search])
 def test_the_verdict_and_the_notices_update_whatever_is_in_use(site, page, use):
     in_use = "() => [String(getSelection()), document.activeElement.value]"
-    site.show(report())
+    site.show(report(one_each([1])))
     page.goto(site.url)
     use(page)
     before = page.evaluate(in_use)
@@ -72,7 +73,7 @@ def test_a_notice_appears_without_a_new_cycle(site, page):
 
 
 def test_back_and_forward_show_the_verdict_of_now(site, page):
-    site.show(report())
+    site.show(report(one_each([1])))
     page.goto(site.url)
     search(page, "ep1")
 

@@ -118,6 +118,13 @@ def test_the_worst_leads_by_severity_then_cores_then_jobs_held_up(site):
     assert [name for _, name in tiles(site.text("/"))] == ["ep5", "ep3", "ep6", "ep2", "ep1"]
 
 
+def test_an_ignored_finding_does_not_make_its_machine_worse(site):
+    site.show(report([finding(1, "ep1"), finding(2, "ep2"), finding(3, "ep2", ignored="known")], 0))
+
+    assert listed_jobs(site.text("/")) == [1, 2]
+    assert [name for _, name in tiles(site.text("/"))] == ["ep1", "ep2"]
+
+
 def test_a_search_puts_what_it_names_before_worse_findings_that_only_resemble_it(site):
     group = {"owner": "alice", "members": ["3.0-2", "3.10-19", "8.4"]}
     collector = Source("collector", "127.0.0.1:9618")

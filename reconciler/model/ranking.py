@@ -1,12 +1,11 @@
-"""The one order of findings, causes and machines: by severity, then by cost. Pure."""
+"""The one order of findings, causes and machines: by severity, then by cost."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
 from reconciler.model.finding import Finding
-from reconciler.model.report import Report, by_cause
-from reconciler.web.latest import once_per_report
+from reconciler.model.report import by_cause
 
 Level = Literal["critical", "warning", "ignored"]
 LEVELS: tuple[Level, ...] = ("critical", "warning", "ignored")
@@ -37,8 +36,8 @@ class Harm(NamedTuple):
     @property
     def rank(self) -> tuple[int, ...]:
         """A sort key that puts the worst first, and no finding at all last."""
-        cost = self.cores, self.jobs_held_up, self.critical, self.warning, self.ignored
-        return LEVELS.index(self.level), *[-amount for amount in cost]
+        cost = -self.cores, -self.jobs_held_up, -self.critical, -self.warning
+        return LEVELS.index(self.level), *cost, not any(self)
 
 
 class Cause(NamedTuple):
@@ -82,29 +81,15 @@ def causes_of(*tiers: Sequence[Finding]) -> list[Cause]:
     return causes
 
 
-@once_per_report
-def worst_first(report: Report) -> list[Finding]:
-    return sorted(report.findings, key=_rank)
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=_rank)
 
 
-@once_per_report
-def all_causes(report: Report) -> list[Cause]:
-    return causes_of(worst_first(report))
-
-
-@once_per_report
-def total_harm(report: Report) -> Harm:
-    return total(harm_by_check(report).values())
-
-
-@once_per_report
-def harm_by_check(report: Report) -> dict[str, Harm]:
-    """Returns the harm of each check that has findings, worst first."""
-    groups: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        groups.setdefault(finding.check, []).append(finding)
-    harms = [(check, harm_of(group)) for check, group in groups.items()]
-    return dict(sorted(harms, key=lambda each: each[1].rank))
+def by_worst_cause(findings: Iterable[Finding]) -> list[Finding]:
+    """Returns the findings by level, and within a level those of the worst cause first."""
+    causes = causes_of(worst_first(findings))
+    ordered = chain.from_iterable(cause.findings for cause in causes)
+    return sorted(ordered, key=lambda finding: LEVELS.index(level(finding)))
 
 
 def _rank(finding: Finding) -> tuple[int, int, int]:

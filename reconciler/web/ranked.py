@@ -1,0 +1,31 @@
+"""A Report's findings, causes and checks with the worst first, each worked out once."""
+
+from reconciler.model.finding import Finding
+from reconciler.model.ranking import Cause, Harm, causes_of, harm_of, total, worst_first
+from reconciler.model.report import Report
+from reconciler.web.latest import once_per_report
+
+
+@once_per_report
+def findings(report: Report) -> list[Finding]:
+    return worst_first(report.findings)
+
+
+@once_per_report
+def causes(report: Report) -> list[Cause]:
+    return causes_of(findings(report))
+
+
+@once_per_report
+def total_harm(report: Report) -> Harm:
+    return total(harm_by_check(report).values())
+
+
+@once_per_report
+def harm_by_check(report: Report) -> dict[str, Harm]:
+    """Returns the harm of each check that has findings, worst first."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in report.findings:
+        groups.setdefault(finding.check, []).append(finding)
+    harms = [(check, harm_of(group)) for check, group in groups.items()]
+    return dict(sorted(harms, key=lambda each: each[1].rank))
