@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from reconciler.model.errors import UserError
 from reconciler.store.tables import APPLICATION_ID, FORMAT
 
+HEADER_BYTES = 100
 _MAGIC = b"SQLite format 3\0"
 _APPLICATION_ID_AT = slice(68, 72)
 
@@ -23,12 +24,17 @@ def is_ours(path: Path) -> bool:
     if not path.is_file():
         raise UserError(f"{path} is not a regular file. {advice}")
     with path.open("rb") as file:
-        header = file.read(100)
+        header = file.read(HEADER_BYTES)
     if header and not header.startswith(_MAGIC):
         raise UserError(f"{path} is not a SQLite database, or is damaged. {advice}")
-    if header and int.from_bytes(header[_APPLICATION_ID_AT]) != APPLICATION_ID:
+    if header and not is_our_header(header):
         raise UserError(f"{path} is another program's database. {advice}")
     return bool(header)
+
+
+def is_our_header(header: bytes) -> bool:
+    application = int.from_bytes(header[_APPLICATION_ID_AT])
+    return header.startswith(_MAGIC) and application == APPLICATION_ID
 
 
 def format_of(connection: Connection, path: Path) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy import ClauseElement, Connection, NullPool, create_engine, event
 _PATIENCE = 2
 
 
-def connect(path: Path, mode: Literal["ro", "rw", "rwc"]) -> Connection:
+def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
     def driver() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(

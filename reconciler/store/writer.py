@@ -1,8 +1,9 @@
 """The one connection that writes."""
 
 import contextlib
+import logging
 import os
-import sqlite3
+import time
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -11,24 +12,26 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from reconciler.model.alerts import AlertMemory
-from reconciler.model.errors import UserError
 from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
-from reconciler.store import findings, identity, lock, remembered, sqlite, upgrading
+from reconciler.store import findings, remembered
 from reconciler.store.failures import in_plain_words
+from reconciler.store.file import DatabaseFile, require_writable
 from reconciler.store.views import Views
 
 # Closed findings wait in memory while saving fails. Past this many, the oldest are given up.
 MAX_UNSAVED = 100_000
-_WAL_BYTES_KEPT = 32 << 20
+
+log = logging.getLogger(__name__)
 
 
 class _Tables:
     """What is known of the database's content."""
 
     def __init__(self, connection: Connection, loaded: Memory) -> None:
+        self.connection = connection
         self.views = Views(connection)
         self.findings = findings.Findings(connection, loaded.findings)
         self.remembered = remembered.Remembered(connection)
@@ -41,12 +44,13 @@ class Store:
         self.path = Path(os.path.realpath(path))
         self._unsaved: deque[tuple[Closed, datetime]] = deque(maxlen=MAX_UNSAVED)
         self._tables: _Tables | None = None
-        self._held = contextlib.ExitStack()
-        self._open()
+        # What last became of the file, and when we noticed, on the monotonic clock.
+        self.last_loss: tuple[str, float] | None = None
+        with in_plain_words("write", self.path):
+            self._file: DatabaseFile | None = DatabaseFile(self.path)
 
     def load(self) -> tuple[Memory, AlertMemory]:
-        with in_plain_words("read", self.path), self._connection.begin():
-            connection = self._connection
+        with in_plain_words("read", self.path), (connection := self._opened().connection).begin():
             memory = remembered.load_memory(connection)
             self._tables = _Tables(connection, memory)
             return memory, remembered.load_alerts(connection)
@@ -63,7 +67,7 @@ class Store:
         now = report.finished
         self._unsaved.extend((closed, now) for closed in report.closed)
         with self._transaction() as tables:
-            findings.prune(self._connection, now - retention)
+            findings.prune(tables.connection, now - retention)
             tables.views.save(pool, now)
             tables.findings.save(memory.findings, self._unsaved, now)
             tables.remembered.save_memory(memory, now)
@@ -75,54 +79,34 @@ class Store:
             tables.remembered.save_alerts(alerts)
 
     def close(self) -> None:
-        self._held.close()
+        file, self._file = self._file, None
+        if file:
+            file.close()
 
-    def _open(self) -> None:
-        self._inode = None
-        with in_plain_words("write", self.path), contextlib.ExitStack() as held:
-            # Before the lock, whose file should not appear beside one that is not ours.
-            identity.is_ours(self.path)
-            self._require_writable()
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            held.enter_context(lock.acquire(self.path))
-            old_format = upgrading.inspect(self.path)
-            connection = held.enter_context(sqlite.connect(self.path, "rwc"))
-            # Before WAL mode, so that the file's header says it is ours from the first commit.
-            upgrading.upgrade(connection, self.path, old_format)
-            driver = sqlite.driver_of(connection)
-            driver.execute("PRAGMA journal_mode = WAL")
-            driver.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
-            held.callback(_leave_wal, driver)
-            self._connection, self._inode = connection, self.path.stat().st_ino
-            self._held = held.pop_all()
+    def _opened(self) -> DatabaseFile:
+        """Returns the file, opened afresh if what we had open is no longer there."""
+        if self._file and (loss := self._file.loss()):
+            log.error(f"the database was {loss}, and its history is lost with it")
+            self.last_loss = loss, time.monotonic()
+            self.close()
+        elif self._file and self._file.lost_companions():
+            log.warning("the database's -wal or -shm file was deleted, so it is opened again")
+            self.close()
+        if not self._file:
+            self._file, self._tables = DatabaseFile(self.path), None
+        return self._file
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[_Tables]:
-        tables, self._tables = self._tables, None
         with in_plain_words("write", self.path):
-            # Writes to a file that was deleted or replaced would succeed, and be lost.
-            if not self.path.exists() or self.path.stat().st_ino != self._inode:
-                self.close()
-                self._open()
-                tables = None
-            self._require_writable()
-            with self._connection.begin():
-                yield (tables := tables or _Tables(self._connection, Memory()))
+            file = self._opened()
+            tables, self._tables = self._tables, None
+            require_writable(self.path)
+            file.keep_signed()
+            with file.connection.begin():
+                if file.rows_were_changed():
+                    log.warning("another program changed the database; what is open is rewritten")
+                    tables = None
+                yield (tables := tables or _Tables(file.connection, Memory()))
+            file.finish_write()
         self._tables = tables
-
-    def _require_writable(self) -> None:
-        """An open file stays writable whatever its mode becomes, and to root any file is."""
-        path = self.path
-        if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
-            raise UserError(
-                f"Cannot write the database {path}: it is read-only. Let this account write it."
-            )
-
-
-def _leave_wal(driver: sqlite3.Connection) -> None:
-    """In WAL mode, an account that cannot write the directory cannot read a file nobody has open.
-
-    This fails while another program has it open, or if the disk is full. Nothing is lost then.
-    """
-    with contextlib.suppress(sqlite3.Error):
-        driver.execute("PRAGMA journal_mode = DELETE")

@@ -1,9 +1,15 @@
 """What a save writes, and what a restart gets back."""
 
+import os
+import shutil
 import sqlite3
+import subprocess
+import sys
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from msgspec import structs
@@ -45,11 +51,12 @@ def count_writes(store):
                     f"CREATE TRIGGER {table}{verb} {verb} ON {table} BEGIN {note}; END"
                 )
 
+    counted = Counter()
+
     def writes():
-        with closing(sqlite3.connect(store.path)) as database, database:
-            counts = dict(database.execute("SELECT name, count(*) FROM writes GROUP BY name"))
-            database.execute("DELETE FROM writes")
-        return counts
+        new = Counter(column(store.path, "SELECT name FROM writes")) - counted
+        counted.update(new)
+        return new
 
     return writes
 
@@ -58,6 +65,9 @@ def test_only_changed_rows_are_written_even_after_a_restart(store):
     jobs, phantom = [job(n) for n in range(300)], standing(1)
     save(store, open_=[phantom], pool=snapshot(jobs))
     writes = count_writes(store)
+    # Another program has written, so this save trusts no row.
+    save(store, open_=[phantom], pool=snapshot(jobs))
+    assert writes() == {"findings": 1}
 
     in_detail = [job(n, server_time=5, owner="alice", lease=2400) for n in range(300)]
     save(store, open_=[phantom], pool=snapshot(in_detail, sent=7, heard=8, processes=1, user="a"))
@@ -179,13 +189,83 @@ def test_what_waits_for_a_good_save_is_bounded(tmp_path, monkeypatch):
         assert outcomes == ["expired", "resolved", "resolved"]
 
 
-def test_a_deleted_database_is_made_again_with_the_open_findings(store):
+@pytest.mark.parametrize(
+    ("harm", "history"),
+    [
+        pytest.param(lambda path, _: path.unlink(), [], id="deleted"),
+        pytest.param(lambda path, _: shutil.rmtree(path.parent), [], id="folder deleted"),
+        pytest.param(lambda path, _: os.truncate(path, 0), [], id="emptied"),
+        pytest.param(lambda path, copy: copy.replace(path), [7], id="replaced"),
+        pytest.param(lambda path, copy: shutil.copyfile(copy, path), [7], id="copied over"),
+    ],
+)
+def test_a_lost_database_is_noticed_and_gets_the_open_findings(store, tmp_path, harm, history):
+    with closing(Store(tmp_path / "copy.db")) as other:
+        save(other, NOON - MINUTE, resolved=[standing(7)], pool=snapshot(map(job, range(900))))
     phantom = standing(1)
-    save(store, open_=[phantom], pool=snapshot([job(1)]))
-    store.path.unlink()
-    save(store, NOON + MINUTE, open_=[phantom], pool=snapshot([job(1)]))
-    assert column(store.path, "SELECT since FROM findings") == ["2027-01-04T12:00:00Z"]
+    save(store, open_=[phantom], resolved=[standing(2)], pool=snapshot([job(1)]))
+    harm(store.path, other.path)
+    for minute in (1, 2):
+        save(store, NOON + minute * MINUTE, open_=[phantom], pool=snapshot([job(1)]))
+
+    rows = query(store.path, "SELECT subject, outcome FROM findings ORDER BY id")
+    assert rows == [*((job(n).id, "resolved") for n in history), (job(1).id, None)]
     assert column(store.path, "SELECT job FROM jobs") == [job(1).id]
+    assert column(store.path, "PRAGMA integrity_check") == ["ok"]
+    assert store.last_loss
+
+
+@pytest.mark.parametrize("first_page_too", [False, True])
+def test_a_database_that_is_emptied_in_the_middle_of_a_save(store, first_page_too):
+    phantom = standing(1)
+    save(store, open_=[phantom])
+    before, pages = store.path.stat(), store.path.read_bytes()
+    # The pages that SQLite was about to write land in the empty file, with gaps between them.
+    first = pages[:4096] if first_page_too else bytes(4096)
+    store.path.write_bytes(first + bytes(len(pages) - 8192) + pages[-4096:])
+    os.utime(store.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    save(store, NOON + MINUTE, open_=[phantom])
+    assert store.last_loss
+    assert column(store.path, "SELECT subject FROM findings") == [job(1).id]
+    assert column(store.path, "PRAGMA integrity_check") == ["ok"]
+
+
+def test_a_database_that_becomes_another_file_is_left_alone(store):
+    save(store, open_=[standing(1)])
+    store.path.write_text("notes")
+    with pytest.raises(UserError, match="not a SQLite database"):
+        save(store, open_=[standing(1)])
+    assert store.path.read_text() == "notes"
+
+
+def execute(sql):
+    def run(path):
+        # In a process of its own, since closing a file here would drop the store's locks.
+        script = f"import sqlite3; sqlite3.connect({str(path)!r}).executescript({sql!r})"
+        subprocess.run([sys.executable, "-c", script], check=True)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        Path.touch,
+        lambda path: Path(f"{path}-wal").unlink(),
+        lambda path: Path(f"{path}-shm").unlink(),
+        execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"),
+        execute("DELETE FROM findings WHERE resolved IS NULL; DELETE FROM jobs"),
+    ],
+)
+def test_what_keeps_the_history_is_no_loss(store, meddle):
+    phantom = standing(1)
+    save(store, open_=[phantom], resolved=[standing(2)], pool=snapshot([job(1)]))
+    meddle(store.path)
+    save(store, NOON + MINUTE, open_=[phantom], resolved=[standing(3)], pool=snapshot([job(1)]))
+    assert sorted(column(store.path, "SELECT key FROM findings")) == [job(n).id for n in (1, 2, 3)]
+    assert column(store.path, "SELECT job FROM jobs") == [job(1).id]
+    assert not store.last_loss
 
 
 def test_a_clean_exit_leaves_wal_mode(store):
