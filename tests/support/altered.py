@@ -36,9 +36,8 @@ def next_release(directory):
     return _command(
         directory / "next-release",
         f"""
-        from reconciler.store import tables
-        tables.FORMAT = {NEXT_FORMAT!r}
-        from reconciler.store import upgrading
+        from reconciler.store import identity, tables, upgrading
+        identity.FORMAT = tables.FORMAT = upgrading.FORMAT = {NEXT_FORMAT!r}
         upgrading.MIGRATIONS = {str(migrations)!r}
         """,
     )
@@ -69,6 +68,24 @@ def with_faulty_check(directory, name, switch):
             return dataclasses.replace(check, suspect=suspect)
 
         checks.CHECKS = tuple(faulty(c) if c.name == {name!r} else c for c in checks.CHECKS)
+        """,
+    )
+
+
+def with_crashing_cycle(directory, switch):
+    """While the file `switch` exists, every cycle raises."""
+    return _command(
+        directory / "crashing-cycle",
+        f"""
+        import os
+        from reconciler.daemon import service
+
+        def crashing(*args, cycle=service.cycle):
+            if os.path.exists({str(switch)!r}):
+                raise ZeroDivisionError("made to fail")
+            return cycle(*args)
+
+        service.cycle = crashing
         """,
     )
 

@@ -13,13 +13,15 @@ import urllib3
 from reconciler.store.tables import FORMAT
 from tests.support import altered, ghosts, processes
 from tests.support.databases import column, query, recovered_copy
+from tests.support.preloaded import PreloadedService
+from tests.support.product import COMMAND
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_for
 
 
 def kill_ten_times(pool, directory, seed):
-    with Receiver() as receiver:
-        life = _Life(pool, directory, random.Random(seed), receiver)
+    with Receiver() as receiver, contextlib.ExitStack() as cleanup:
+        life = _Life(pool, directory, random.Random(seed), receiver, cleanup)
         for _ in range(2):
             life.kill_while_creating()
         for _ in range(5):
@@ -32,10 +34,10 @@ def kill_ten_times(pool, directory, seed):
 
 
 class _Life:
-    def __init__(self, pool, directory, rng, receiver):
+    def __init__(self, pool, directory, rng, receiver, cleanup):
         self.pool, self.directory, self.rng, self.receiver = pool, directory, rng, receiver
         self.database = directory / "reconciler.db"
-        self.command = None
+        self.cleanup, self.command = cleanup, COMMAND
         self.listed, self.made = [], []
         self.served = set()
         self.orphans = []
@@ -74,6 +76,7 @@ class _Life:
             until = time.monotonic() + self.rng.uniform(0, 0.5)
             while time.monotonic() < until:
                 self._note_served(service)
+                time.sleep(self.rng.uniform(0, 0.05))
         self._kill(service)
 
     def finish(self):
@@ -111,10 +114,16 @@ class _Life:
     def _start(self):
         config = ghosts.SETTINGS + f'[[alerts.webhooks]]\nurl = "{self.receiver.url}"\n'
         config += 'secret = "whsec_c2VjcmV0c2VjcmV0c2VjcmV0c2VjcmV0"\n'
-        command = {"command": self.command} if self.command else {}
-        return self.pool.run_daemon(
-            config, interval=0.2, settle=0, database=self.database, wait=False, **command
-        )
+        # So that some kills fall between the messages of one cycle.
+        config += "max_alerts = 1\n"
+        (config_file := self.directory / "settings.toml").write_text(config)
+        args = ["run", "--config", config_file, "--database", self.database]
+        args += ["--interval", 0.2, "--settle", 0]
+        log = self.pool.new_path("reconciler.log")
+        service = PreloadedService(args, log, self.pool.env, command=self.command)
+        self.cleanup.callback(service.close)
+        service.start(wait=False)
+        return service
 
     def _change_the_pool(self):
         if len(self.listed) > 1 and self.rng.random() < 0.5:
