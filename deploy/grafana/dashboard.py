@@ -62,7 +62,7 @@ def last_value():
 
 
 def figure(title, description, unit, query, thresholds):
-    built = panel(stat.Panel(), title, description, unit, {title: query}, 4, 4, instant=True)
+    built = panel(stat.Panel(), title, description, unit, {title: query}, 3, 4, instant=True)
     built.reduce_options(last_value()).graph_mode(style.BigValueGraphMode.NONE)
     return built.thresholds(thresholds).no_value("No data")
 
@@ -100,14 +100,27 @@ def is_the_pool_consistent():
     yield (
         figure(
             "Verdict",
-            "The worst open finding. With none, Cannot tell means that a part went unread.",
+            "The worst open finding. Cannot tell: the pool went unread, or no cycle has finished.",
             "none",
-            # A stalled reconciler still exports its last verdict.
-            "@verdict and @stalled == 0 or 3 * @stalled > 0",
+            "@verdict",
             colours("text"),
         )
         .mappings(words(VERDICTS))
         .color_mode(style.BigValueColorMode.BACKGROUND)
+    )
+    yield figure(
+        "Verdict age",
+        "Time since the last cycle finished. Past three intervals the verdict is Cannot tell.",
+        "s",
+        "@verdict_age_seconds",
+        colours("text"),
+    )
+    yield figure(
+        "Not judged",
+        "Unread sources, failed checks and checks that left something out. The page names them.",
+        "short",
+        "sum(@blind_spots) + sum(@check_incomplete)",
+        colours("text", purple=1),
     )
     yield figure(
         "Critical",
@@ -215,9 +228,11 @@ def is_the_reconciler_well():
         "Red while that is wrong with the reconciler.",
         {
             "Down": '1 - up{instance="$instance"}',
+            "Verdict out of date": "@out_of_date",
             "Cycles stalled": "@stalled",
             "Check failed": "max(@check_failed)",
             "Database failing": "@store_failed",
+            "History lost": "@history_lost",
             "Reload refused": "@reload_failed",
         },
         {"0": ("No", "green"), "1": ("Yes", "red")},

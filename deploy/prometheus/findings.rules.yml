@@ -7,9 +7,9 @@
 groups:
   - name: htcondor-findings
     rules:
+      # It needs no `for`: a finding is a warning until it has lasted.
       - alert: HTCondorCriticalFindings
         expr: max by (pool, check) (htcondor_reconciler_findings_by_severity{severity="critical"}) > 0
-        for: 2m
         keep_firing_for: 5m
         labels:
           severity: critical

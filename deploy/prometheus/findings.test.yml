@@ -14,8 +14,8 @@ tests:
       - series: htcondor_reconciler_findings_by_severity{job="htcondor-reconciler", instance="b", pool="campus", check="phantom_job", severity="critical"}
         values: 0 3x9 0x20
     alert_rule_test:
-      - {eval_time: 2m, alertname: HTCondorCriticalFindings}
-      - eval_time: 4m
+      - {eval_time: 0m, alertname: HTCondorCriticalFindings}
+      - eval_time: 1m
         alertname: HTCondorCriticalFindings
         exp_alerts:
           - exp_labels: {pool: campus, check: phantom_job, severity: critical}

@@ -53,6 +53,16 @@ groups:
           description: Read `journalctl -u htcondor-reconciler`, then restart it.
           runbook_url: *runbook
 
+      - alert: ReconcilerCannotTell
+        expr: htcondor_reconciler_verdict == 3 unless htcondor_reconciler_stalled == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot tell whether the pool is well"
+          description: "`systemctl status htcondor-reconciler` and the status page say why."
+          runbook_url: *runbook
+
       # With a `daemon` label, the reconciler's own unreachable_daemon alert can mute it.
       - alert: ReconcilerBlindToSource
         expr: label_replace(htcondor_reconciler_source_up == 0, "daemon", "$1", "name", "(.*)")
@@ -106,6 +116,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its database"
           description: It still alerts, but a restart would lose what is unsaved. Check the disk.
+          runbook_url: *runbook
+
+      - alert: ReconcilerHistoryLost
+        expr: max_over_time(htcondor_reconciler_history_lost[15m]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "The database of {{ $labels.instance }} was emptied, replaced or deleted"
+          description: It goes on with the open findings. For the history, stop it and restore a copy.
           runbook_url: *runbook
 
       - alert: ReconcilerReloadFailed

@@ -88,6 +88,40 @@ tests:
               description: Read `journalctl -u htcondor-reconciler`, then restart it.
               runbook_url: https://ops.example.org/r/manual/metrics#alerts-about-the-reconciler
 
+  - name: one cannot tell, another has stalled, and a database is lost
+    interval: 1m
+    input_series:
+      - series: htcondor_reconciler_info{job="htcondor-reconciler", instance="a", pool="campus", url="https://ops.example.org/r"}
+        values: 1x60
+      - series: htcondor_reconciler_verdict{job="htcondor-reconciler", instance="a", pool="campus"}
+        values: 3x20
+      - series: htcondor_reconciler_verdict{job="htcondor-reconciler", instance="b", pool="campus"}
+        values: 3x20
+      - series: htcondor_reconciler_stalled{job="htcondor-reconciler", instance="b", pool="campus"}
+        values: 1x20
+      - series: htcondor_reconciler_history_lost{job="htcondor-reconciler", instance="a", pool="campus"}
+        values: 0 0 1 0x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ReconcilerCannotTell}
+      - eval_time: 11m
+        alertname: ReconcilerCannotTell
+        exp_alerts:
+          - exp_labels: {job: htcondor-reconciler, instance: a, pool: campus, severity: warning}
+            exp_annotations:
+              summary: "a cannot tell whether the pool is well"
+              description: "`systemctl status htcondor-reconciler` and the status page say why."
+              runbook_url: https://ops.example.org/r/manual/metrics#alerts-about-the-reconciler
+      - {eval_time: 1m, alertname: ReconcilerHistoryLost}
+      - eval_time: 10m
+        alertname: ReconcilerHistoryLost
+        exp_alerts:
+          - exp_labels: {job: htcondor-reconciler, instance: a, pool: campus, severity: warning}
+            exp_annotations:
+              summary: "The database of a was emptied, replaced or deleted"
+              description: It goes on with the open findings. For the history, stop it and restore a copy.
+              runbook_url: https://ops.example.org/r/manual/metrics#alerts-about-the-reconciler
+      - {eval_time: 20m, alertname: ReconcilerHistoryLost}
+
   - name: blind to one schedd, and briefly to another
     interval: 1m
     input_series:

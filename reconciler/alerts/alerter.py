@@ -1,14 +1,16 @@
 """Connects the cycles to the receivers."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from threading import RLock
 
 import structlog
 from msgspec import structs
 
-from reconciler.alerts import grouping, messages, receivers
+from reconciler.alerts import grouping, messages, own_faults, receivers
 from reconciler.alerts.outbox import Outbox
+from reconciler.alerts.own_faults import Fault
 from reconciler.alerts.receivers import Receiver
 from reconciler.config import Settings
 from reconciler.model.alerts import AlertMemory, AlertState, ReceiverStatus
@@ -33,10 +35,12 @@ class Alerter:
         self._on_delivered = on_delivered
         self._lock = RLock()
         self._alerts, self._clock = memory.alerts, memory.clock
+        self._own_alerts = _own_alerts(memory.alerts)
         self._clock_zero = time.monotonic() - memory.clock
         # Webhooks and apprise are sent changes, which are stored. Alertmanagers are sent the state.
         self._of_changes: dict[str, Outbox] = {}
         self._of_state: dict[str, Outbox] = {}
+        self._of_heartbeat: dict[str, Outbox] = {}
         self.reconfigure(settings)
         for name in dict.fromkeys(message.receiver for message in memory.outbox):
             pending = [message for message in memory.outbox if message.receiver == name]
@@ -49,16 +53,29 @@ class Alerter:
     def record(self, report: Report) -> AlertMemory:
         """Enters this cycle's messages, without I/O. None of them is sent before `release`."""
         with self._lock:
-            clock = self._clock = time.monotonic() - self._clock_zero
-            alerts = grouping.advance(self._alerts, report, self._settings, clock)
-            self._alerts, news = messages.announce(alerts, self._settings, clock, report.finished)
-            for name, outbox in self._of_changes.items():
-                outbox.add(message for message in news if message.receiver == name)
-            if self._of_state:
-                state = messages.state(self._to_renew(), report.finished)
-                for outbox in self._of_state.values():
-                    outbox.replace(state)
-            return self.memory()
+            alerts = grouping.advance(self._alerts, report, self._settings, self._read_clock())
+            return self._enter(alerts, report.finished)
+
+    def record_faults(self, faults: Iterable[Fault], may_end: bool) -> AlertMemory:
+        """Like `record`, for all that is wrong with the reconciler itself."""
+        with self._lock:
+            now, clock = datetime.now(UTC), self._read_clock()
+            alerts = grouping.advance_own(self._alerts, faults, self._settings, clock, now, may_end)
+            return self._enter(alerts, now)
+
+    def own_alerts(self) -> set[tuple[str, str, str]]:
+        """Returns the name, daemon and severity of each firing alert about the reconciler."""
+        return self._own_alerts
+
+    def beat(self, is_well: bool) -> None:
+        """Calls the heartbeat URL, or stops trying to: a late call would vouch for the present."""
+        with self._lock:
+            for outbox in self._of_heartbeat.values():
+                if is_well:
+                    outbox.replace(messages.heartbeat(datetime.now(UTC)))
+                    outbox.release()
+                else:
+                    outbox.withdraw()
 
     def release(self) -> None:
         for outbox in self._outboxes():
@@ -73,6 +90,8 @@ class Alerter:
         """Reads the secret files again. A receiver that keeps its name keeps its messages."""
         built = receivers.build(settings)
         of_changes = {name: built.pop(name) for name in settings.alerts.told_of_changes()}
+        heartbeats = [settings.alerts.heartbeat.public_name] if settings.alerts.heartbeat else []
+        of_heartbeat = {name: built.pop(name) for name in heartbeats}
         with self._lock:
             self._settings = settings
             for name in self._of_changes.keys() - of_changes.keys():
@@ -82,8 +101,9 @@ class Alerter:
                 key: structs.replace(alert, told=tuple(n for n in alert.told if n in of_changes))
                 for key, alert in self._alerts.items()
             }
-            self._of_changes = self._matched(self._of_changes, of_changes, self._on_delivered)
-            self._of_state = self._matched(self._of_state, built, lambda: None)
+            self._of_changes = _matched(self._of_changes, of_changes, self._on_delivered)
+            self._of_state = _matched(self._of_state, built)
+            self._of_heartbeat = _matched(self._of_heartbeat, of_heartbeat)
 
     def receivers(self) -> tuple[ReceiverStatus, ...]:
         return tuple(outbox.status() for outbox in self._outboxes())
@@ -97,32 +117,54 @@ class Alerter:
 
     def _outboxes(self) -> list[Outbox]:
         # Without the lock, so that `/metrics` never waits for `record`. The dicts are only swapped.
-        return [*self._of_changes.values(), *self._of_state.values()]
+        return [*self._of_changes.values(), *self._of_state.values(), *self._of_heartbeat.values()]
 
-    def _to_renew(self) -> list[AlertState]:
+    def _read_clock(self) -> float:
+        self._clock = time.monotonic() - self._clock_zero
+        return self._clock
+
+    def _enter(self, alerts: dict[str, AlertState], now: datetime) -> AlertMemory:
+        bound = self._settings.alerts.max_pending
+        room = {name: outbox.room(bound) for name, outbox in self._of_changes.items()}
+        self._alerts, news, missed = messages.announce(
+            alerts, self._settings, self._clock, now, room
+        )
+        self._own_alerts = _own_alerts(self._alerts)
+        for name, outbox in self._of_changes.items():
+            outbox.add(message for message in news if message.receiver == name)
+            outbox.count_missed(missed[name])
+        for name, outbox in self._of_state.items():
+            outbox.replace(messages.state(self._to_renew(name), now))
+        return self.memory()
+
+    def _to_renew(self, receiver: str) -> list[AlertState]:
         """Leaves out what is about to resolve, which Alertmanager keeps firing meanwhile.
 
         A second reconciler may resolve it a little sooner, and to renew it then would page again.
         """
-        alerts = self._alerts.values()
+        alerts = (a for a in self._alerts.values() if not own_faults.is_about(a, receiver))
         return [a for a in alerts if not grouping.is_fading(a, self._settings, self._clock)]
 
-    def _matched(
-        self,
-        before: dict[str, Outbox],
-        wanted: dict[str, Receiver],
-        on_removed: Callable[[], None],
-    ) -> dict[str, Outbox]:
-        bound = self._settings.alerts.max_pending
-        for name, outbox in before.items():
-            if name in wanted:
-                outbox.reconfigure(wanted[name], bound)
-            else:
-                outbox.stop()
-        return {
-            name: before.get(name) or Outbox(name, receiver, bound, on_removed)
-            for name, receiver in wanted.items()
-        }
+
+def _matched(
+    before: dict[str, Outbox],
+    wanted: dict[str, Receiver],
+    on_changed: Callable[[], None] | None = None,
+) -> dict[str, Outbox]:
+    for name, outbox in before.items():
+        if name in wanted:
+            outbox.reconfigure(wanted[name])
+        else:
+            outbox.stop()
+    return {
+        name: before.get(name) or Outbox(name, receiver, on_changed)
+        for name, receiver in wanted.items()
+    }
+
+
+def _own_alerts(alerts: dict[str, AlertState]) -> set[tuple[str, str, str]]:
+    own = (alert.labels for alert in alerts.values() if alert.firing and own_faults.is_own(alert))
+    return {(labels["alertname"], labels["daemon"], labels["severity"]) for labels in own}
 
 
 def _log_abandoned(receiver: str, count: int) -> None:

@@ -1,10 +1,14 @@
 """Groups findings into alerts, and decides when each starts, repeats and resolves. Pure."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from hashlib import blake2b
+from typing import NamedTuple
 
 from msgspec import structs
 
 from reconciler.alerts import wording
+from reconciler.alerts.own_faults import Fault, is_own
 from reconciler.config import Settings
 from reconciler.model.alerts import AlertState
 from reconciler.model.finding import Finding, Severity
@@ -26,22 +30,60 @@ def fingerprint(labels: dict[str, str]) -> str:
     return blake2b(repr(sorted(labels.items())).encode(), digest_size=8).hexdigest()
 
 
+class _Wanted(NamedTuple):
+    labels: dict[str, str]
+    annotations: dict[str, str]
+
+
 def advance(
     before: dict[str, AlertState], report: Report, settings: Settings, clock: float
 ) -> dict[str, AlertState]:
     """The alerts after this cycle. Those that are news have `announced` set to `clock`."""
-    causes = _causes(report)
-    wanted = {cause: labels_of(*cause, of[0].severity, settings) for cause, of in causes.items()}
-    hold = QUIET_INTERVALS * settings.interval
+    wanted = {
+        cause: _Wanted(
+            labels_of(*cause, of[0].severity, settings), wording.annotations(of, settings)
+        )
+        for cause, of in _causes(report).items()
+    }
+    # Those of our own that have ended are forgotten here, with the others.
+    own = {key: alert for key, alert in before.items() if is_own(alert) and alert.firing}
+    others = {key: alert for key, alert in before.items() if key not in own}
+    return own | _advance(others, wanted, settings, clock, report.finished)
 
-    alerts = {}
+
+def advance_own(
+    before: dict[str, AlertState],
+    faults: Iterable[Fault],
+    settings: Settings,
+    clock: float,
+    now: datetime,
+    may_end: bool,
+) -> dict[str, AlertState]:
+    """Like `advance`, for the alerts about the reconciler. Those about the pool are kept."""
+    own = {key: alert for key, alert in before.items() if is_own(alert)}
+    of_pool = {key: alert for key, alert in before.items() if key not in own}
+    kept = () if may_end else (alert for alert in own.values() if alert.firing)
+    wanted = {_cause(alert): _Wanted(alert.labels, alert.annotations) for alert in kept}
+    for fault in faults:
+        labels = labels_of(fault.name, fault.daemon, fault.severity, settings)
+        wanted[fault.name, fault.daemon] = _Wanted(labels, wording.of_fault(fault, settings))
+    return of_pool | _advance(own, wanted, settings, clock, now)
+
+
+def _advance(
+    before: dict[str, AlertState],
+    wanted: dict[Cause, _Wanted],
+    settings: Settings,
+    clock: float,
+    now: datetime,
+) -> dict[str, AlertState]:
+    alerts, hold = {}, QUIET_INTERVALS * settings.interval
     for key, alert in before.items():
-        labels = wanted.get(_cause(alert))
+        labels, annotations = wanted.get(_cause(alert), (None, {}))
         if not alert.firing:
-            if clock - alert.announced < max(KEEP_RESOLVED, hold):
+            if alert.told or clock - alert.announced < max(KEEP_RESOLVED, hold):
                 alerts[key] = alert
         elif labels == alert.labels:
-            annotations = wording.annotations(causes[_cause(alert)], settings)
             alerts[key] = structs.replace(alert, annotations=annotations, quiet_since=None)
         else:
             quiet_since = clock if alert.quiet_since is None else alert.quiet_since
@@ -49,16 +91,16 @@ def advance(
             # Other labels make another alert. A rise replaces it at once; a fall waits like an end.
             rose = labels is not None and labels["severity"] == "critical"
             if rose or clock - quiet_since >= hold:
-                alerts[key] = _resolved(alerts[key], labels, report, clock)
+                alerts[key] = _resolved(alerts[key], labels, now, clock)
 
     firing = {_cause(alert) for alert in alerts.values() if alert.firing}
-    for cause, labels in wanted.items():
+    for cause, (labels, annotations) in wanted.items():
         if cause not in firing:
-            alerts[fingerprint(labels)] = AlertState(
-                labels=labels,
-                annotations=wording.annotations(causes[cause], settings),
-                starts=report.finished,
-                announced=clock,
+            key = fingerprint(labels)
+            # A receiver that was never sent its last end still takes it to be firing.
+            told = alerts[key].told if key in alerts else ()
+            alerts[key] = AlertState(
+                labels=labels, annotations=annotations, starts=now, announced=clock, told=told
             )
     return _with_repeats(alerts, settings.alerts.repeat, clock)
 
@@ -82,7 +124,7 @@ def _cause(alert: AlertState) -> Cause:
 
 
 def _resolved(
-    alert: AlertState, successor: dict[str, str] | None, report: Report, clock: float
+    alert: AlertState, successor: dict[str, str] | None, now: datetime, clock: float
 ) -> AlertState:
     annotations = alert.annotations
     if successor:
@@ -90,7 +132,7 @@ def _resolved(
             "superseded": f"It goes on as a {successor['severity']} alert."
         }
     # The wall clock may have stepped back since it started.
-    ends = max(report.finished, alert.starts)
+    ends = max(now, alert.starts)
     return structs.replace(alert, annotations=annotations, ends=ends, announced=clock)
 
 
@@ -101,7 +143,7 @@ def _with_repeats(
     live = {key: a for key, a in alerts.items() if a.firing and a.quiet_since is None}
     due = {a.labels["alertname"] for a in live.values() if clock - a.announced >= repeat}
     return alerts | {
-        key: structs.replace(alert, announced=clock)
+        key: structs.replace(alert, announced=clock, repeats=alert.repeats + 1)
         for key, alert in live.items()
         if alert.labels["alertname"] in due
     }

@@ -1,16 +1,19 @@
 """Turns alerts into messages, in the formats of Alertmanager. Pure, but for their ids."""
 
 import json
-from collections.abc import Iterable
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from msgspec import structs
 
+from reconciler.alerts import own_faults, plain_text
 from reconciler.alerts.grouping import fingerprint
 from reconciler.config import Settings
-from reconciler.config.alerts import Alertmanager, MessageReceiver
+from reconciler.config.alerts import Alertmanager, Apprise, Heartbeat, MessageReceiver
 from reconciler.model.alerts import AlertState, Message
 from reconciler.model.finding import timestamp
 
@@ -18,58 +21,112 @@ from reconciler.model.finding import timestamp
 NO_END = "0001-01-01T00:00:00Z"
 
 
+class Announcement(NamedTuple):
+    # With `told` brought up to date.
+    alerts: dict[str, AlertState]
+    messages: list[Message]
+    # For each receiver, the alerts that have just ended and whose start it was never sent.
+    missed: Counter[str]
+
+
 def announce(
-    alerts: dict[str, AlertState], settings: Settings, clock: float, now: datetime
-) -> tuple[dict[str, AlertState], list[Message]]:
-    """A message per receiver and check that has news, and the alerts with `told` brought up."""
-    receivers = settings.alerts.told_of_changes()
-    news: dict[tuple[str, ...], list[AlertState]] = {}
-    after = {}
-    for key, alert in alerts.items():
-        told = []
-        for name, receiver in receivers.items():
-            knows = name in alert.told
-            is_news = knows and alert.announced == clock
-            if alert.firing and alert.quiet_since is None:
-                is_news = receiver.wants(alert.labels) and (is_news or not knows)
+    alerts: dict[str, AlertState],
+    settings: Settings,
+    clock: float,
+    now: datetime,
+    room: Mapping[str, int],
+) -> Announcement:
+    """Tells each receiver its news, in as many messages as its outbox has `room` for.
+
+    A start or end that finds no room is still news at the next call, since `told` is unchanged.
+    """
+    alerts, messages, missed = dict(alerts), [], Counter[str]()
+    for name, receiver in settings.alerts.told_of_changes().items():
+        news: dict[tuple[str, ...], list[AlertState]] = {}
+        for alert in alerts.values():
+            knows, is_fresh = name in alert.told, alert.announced == clock
+            wanted = receiver.wants(alert.labels) and not own_faults.is_about(alert, name)
+            if alert.firing:
+                is_news = wanted and alert.quiet_since is None and (is_fresh or not knows)
+            else:
+                is_news = knows
+                missed[name] += wanted and is_fresh and not knows
             if is_news:
-                news.setdefault((name, *_group(alert).values()), []).append(alert)
-            if alert.firing and (knows or is_news):
-                told.append(name)
-        after[key] = structs.replace(alert, told=tuple(told))
-    return after, [
-        changes(receivers[name], changed, settings, now) for (name, *_), changed in news.items()
-    ]
+                news.setdefault(tuple(_group(alert).values()), []).append(alert)
+        batches = [batch for group in news.values() for batch in _batches(group, receiver)]
+        batches.sort(key=lambda batch: _is_repeat(batch[0], name))
+        for batch in batches[: room[name]]:
+            messages.append(changes(receiver, batch, settings, now))
+            for alert in batch:
+                others = tuple(each for each in alert.told if each != name)
+                told = (*others, name) if alert.firing else others
+                alerts[fingerprint(alert.labels)] = structs.replace(alert, told=told)
+    return Announcement(alerts, messages, missed)
+
+
+def _batches(alerts: list[AlertState], receiver: MessageReceiver) -> list[list[AlertState]]:
+    """Divides one check's news into messages, with changes before repeats."""
+    name, size = receiver.public_name, receiver.max_alerts
+    alerts = sorted(alerts, key=lambda alert: (_most_urgent_first(alert), alert.labels["daemon"]))
+    changed = [alert for alert in alerts if not _is_repeat(alert, name)]
+    repeated = [alert for alert in alerts if _is_repeat(alert, name)]
+    if isinstance(receiver, Apprise):
+        return [changed + _in_turn(repeated, size)]
+    alerts = changed + repeated
+    return [alerts[first : first + size] for first in range(0, len(alerts), size)]
+
+
+def _in_turn(repeated: list[AlertState], size: int) -> list[AlertState]:
+    """Rotates a chat's repeats by `size` each time, since its one message may not name them all."""
+    if not repeated:
+        return []
+    passed = max(alert.repeats for alert in repeated) * size
+    # A step is added whenever it comes full circle, so that each alert gets to be the first.
+    first = (passed + passed // math.lcm(size, len(repeated))) % len(repeated)
+    return repeated[first:] + repeated[:first]
+
+
+def _is_repeat(alert: AlertState, receiver: str) -> bool:
+    return alert.firing and receiver in alert.told
 
 
 def changes(
     receiver: MessageReceiver, alerts: list[AlertState], settings: Settings, now: datetime
 ) -> Message:
-    """One check's alerts, as the body of Alertmanager's webhook, version 4."""
+    """One check's alerts, as the body of Alertmanager's webhook, version 4.
 
-    def is_repeat(alert: AlertState) -> bool:
-        return alert.firing and receiver.public_name in alert.told
-
-    alerts = sorted(alerts, key=_most_urgent_first)
-    shown = sorted(sorted(alerts, key=is_repeat)[: receiver.max_alerts], key=_most_urgent_first)
+    Only a chat is given more than `max_alerts`, and of those it gets the names alone.
+    """
+    shown = sorted(alerts[: receiver.max_alerts], key=_most_urgent_first)
+    others = [plain_text.in_brief(_entry(alert)) for alert in alerts[receiver.max_alerts :]]
     group = _group(shown[0])
     matchers = ", ".join(f"{label}={json.dumps(value)}" for label, value in group.items())
     body = {
         "version": "4",
         "groupKey": f"{{}}:{{{matchers}}}",
-        "truncatedAlerts": len(alerts) - len(shown),
-        "status": _status(alerts[0]),
+        "truncatedAlerts": len(others),
         "receiver": receiver.public_name,
         "groupLabels": group,
-        "commonLabels": _common(alert.labels for alert in alerts),
-        "commonAnnotations": _common(alert.annotations for alert in alerts),
         "externalURL": settings.base_url,
-        "alerts": [
-            {"status": _status(alert), **_as_json(alert), "fingerprint": fingerprint(alert.labels)}
-            for alert in shown
-        ],
+        **_about([_entry(alert) for alert in shown]),
+        **({"otherAlerts": others} if others else {}),
     }
     return _message(receiver.public_name, body, now)
+
+
+def one_by_one(message: Message) -> list[Message]:
+    """Returns a message for each alert in a message of changes."""
+    body = json.loads(message.body)
+    bodies = (body | _about([entry]) for entry in body["alerts"])
+    return [_message(message.receiver, each, message.created) for each in bodies]
+
+
+def fingerprints_in(message: Message) -> list[str]:
+    return [entry["fingerprint"] for entry in json.loads(message.body)["alerts"]]
+
+
+def heartbeat(now: datetime) -> Message:
+    return _message(Heartbeat.kind, None, now)
 
 
 def state(alerts: Iterable[AlertState], now: datetime) -> Message:
@@ -79,6 +136,20 @@ def state(alerts: Iterable[AlertState], now: datetime) -> Message:
 
 def _message(receiver: str, body: object, now: datetime) -> Message:
     return Message(id=f"msg_{uuid4().hex}", receiver=receiver, created=now, body=json.dumps(body))
+
+
+def _about(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        "status": entries[0]["status"],
+        "commonLabels": _common(entry["labels"] for entry in entries),
+        "commonAnnotations": _common(entry["annotations"] for entry in entries),
+        "alerts": entries,
+    }
+
+
+def _entry(alert: AlertState) -> dict[str, Any]:
+    status = "firing" if alert.firing else "resolved"
+    return {"status": status, **_as_json(alert), "fingerprint": fingerprint(alert.labels)}
 
 
 def _as_json(alert: AlertState) -> dict[str, Any]:
@@ -95,12 +166,8 @@ def _group(alert: AlertState) -> dict[str, str]:
     return {label: alert.labels[label] for label in ("alertname", "pool")}
 
 
-def _status(alert: AlertState) -> str:
-    return "firing" if alert.firing else "resolved"
-
-
-def _most_urgent_first(alert: AlertState) -> tuple[bool, bool, str]:
-    return not alert.firing, alert.labels["severity"] != "critical", alert.labels["daemon"]
+def _most_urgent_first(alert: AlertState) -> tuple[bool, bool]:
+    return not alert.firing, alert.labels["severity"] != "critical"
 
 
 def _common(mappings: Iterable[dict[str, str]]) -> dict[str, str]:

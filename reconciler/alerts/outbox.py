@@ -5,19 +5,23 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from itertools import islice
 from threading import Condition, Thread
 from typing import NamedTuple
 
 import structlog
+from msgspec import structs
 
+from reconciler.alerts.messages import fingerprints_in, one_by_one
 from reconciler.alerts.receivers import Receiver, Undelivered, attempt
 from reconciler.model.alerts import Message, ReceiverStatus
 
 FIRST_BACKOFF = 1
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 3600
-# A message that is refused this often for its content is dropped, since it blocks all later ones.
+# A message that is refused this often for its content is set aside, since it blocks later ones.
 MAX_REFUSALS = 10
+GIVE_UP_AFTER = 86_400
 
 log = structlog.get_logger()
 
@@ -35,15 +39,17 @@ class _Entry(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, name: str, receiver: Receiver, bound: int, on_removed: Callable[[], None]
+        self, name: str, receiver: Receiver, on_changed: Callable[[], None] | None
     ) -> None:
-        self._name, self._receiver, self._bound = name, receiver, bound
-        self._on_removed = on_removed
+        """`on_changed` is for an outbox that is stored. Any other is sent the newest state."""
+        self._name, self._receiver, self._on_changed = name, receiver, on_changed
         self._changed = Condition()
         self._entries: deque[_Entry] = deque()
         # How many of the newest entries wait for `release`.
         self._held = 0
-        self._next_attempt = 0.0
+        # The alerts of refused messages, by fingerprint. They are tried when nothing else waits.
+        self._aside: dict[str, _Entry] = {}
+        self._next_attempt = self._next_aside = 0.0
         self._failures_in_a_row = self._refusals = 0
         self._delivered = self._failed_attempts = self._dropped = 0
         self._error: str | None = None
@@ -52,17 +58,32 @@ class Outbox:
         self._thread.start()
 
     def add(self, messages: Iterable[Message], restored: bool = False) -> None:
-        """Enters them, to be delivered after the next `release`."""
+        """Enters them, to be delivered after the next `release`. The caller keeps the bound."""
         with self._changed:
             for message in messages:
                 age = (datetime.now(UTC) - message.created).total_seconds() if restored else 0
-                self._entries.append(_Entry(message, time.monotonic() - max(age, 0)))
+                entry = _Entry(message, time.monotonic() - max(age, 0))
+                if message.set_aside:
+                    self._aside[fingerprints_in(message)[0]] = entry
+                    continue
+                for outdated in fingerprints_in(message) if self._aside else ():
+                    self._aside.pop(outdated, None)
+                self._entries.append(entry)
                 self._held += 1
-            if (surplus := len(self._entries) - self._bound) > 0:
-                for _ in range(surplus):
-                    self._entries.popleft()
-                self._dropped += surplus
-                log.warning("dropped the oldest alert messages", receiver=self._name, count=surplus)
+
+    def room(self, bound: int) -> int:
+        with self._changed:
+            return max(bound - len(self._entries), 0)
+
+    def count_missed(self, alerts: int) -> None:
+        if alerts:
+            log.warning("alerts came and went untold", receiver=self._name, count=alerts)
+            with self._changed:
+                self._dropped += alerts
+
+    def withdraw(self) -> None:
+        with self._changed:
+            self._entries, self._held = deque(), 0
 
     def replace(self, message: Message) -> None:
         """Enters a message that makes all earlier ones needless. It inherits their wait."""
@@ -75,23 +96,24 @@ class Outbox:
             self._held = 0
             self._changed.notify()
 
-    def reconfigure(self, receiver: Receiver, bound: int) -> None:
+    def reconfigure(self, receiver: Receiver) -> None:
         """Tries again at once, since the new settings may be the cure."""
         with self._changed:
-            self._receiver, self._bound, self._next_attempt = receiver, bound, 0.0
+            self._receiver, self._next_attempt, self._next_aside = receiver, 0.0, 0.0
             self._changed.notify()
 
     def pending(self) -> list[Message]:
         with self._changed:
-            return [entry.message for entry in self._entries]
+            return [entry.message for entry in (*self._aside.values(), *self._entries)]
 
     def status(self) -> ReceiverStatus:
         with self._changed:
             now = time.monotonic()
+            oldest = [*self._aside.values(), *islice(self._entries, 1)]
             return ReceiverStatus(
                 name=self._name,
-                pending=len(self._entries),
-                oldest_pending_seconds=now - self._entries[0].entered if self._entries else 0.0,
+                pending=len(self._entries) + len(self._aside),
+                oldest_pending_seconds=max((now - each.entered for each in oldest), default=0.0),
                 delivered=self._delivered,
                 failed_attempts=self._failed_attempts,
                 dropped=self._dropped,
@@ -111,22 +133,27 @@ class Outbox:
         while message := self._next_due():
             failure = attempt(self._receiver, message)
             with self._changed:
-                removed = self._failed(message, failure) if failure else self._succeeded(message)
-            if removed:
+                changed = self._failed(message, failure) if failure else self._succeeded(message)
+            if changed and self._on_changed:
                 try:
-                    self._on_removed()
+                    self._on_changed()
                 except Exception:
                     log.exception("could not note a delivery", receiver=self._name)
 
     def _next_due(self) -> Message | None:
         with self._changed:
             while not self._stopping:
-                if len(self._entries) <= self._held:
-                    self._changed.wait()
-                elif (pause := self._next_attempt - time.monotonic()) > 0:
-                    self._changed.wait(pause)
+                if len(self._entries) > self._held:
+                    entry, due = self._entries[0], self._next_attempt
+                elif self._aside:
+                    entry = next(iter(self._aside.values()))
+                    due = max(self._next_attempt, self._next_aside)
                 else:
-                    return self._entries[0].message
+                    self._changed.wait()
+                    continue
+                if (pause := due - time.monotonic()) <= 0:
+                    return entry.message
+                self._changed.wait(pause)
             return None
 
     def _succeeded(self, message: Message) -> bool:
@@ -134,26 +161,51 @@ class Outbox:
             log.info("alerts are delivered again", receiver=self._name)
         self._delivered += 1
         self._failures_in_a_row, self._error = 0, None
-        return self._remove(message)
+        return self._remove(message) is not None
 
     def _failed(self, message: Message, failure: Undelivered) -> bool:
         if str(failure) != self._error:
             log.warning("cannot deliver alerts", receiver=self._name, reason=str(failure))
         self._error = str(failure)
         self._failed_attempts += 1
+        if message.set_aside and failure.for_its_content:
+            return self._refused_again(message)
         self._failures_in_a_row += 1
         pause = pause_after(self._failures_in_a_row, failure.retry_after)
         self._next_attempt = time.monotonic() + pause
         self._refusals = self._refusals + 1 if failure.for_its_content else 0
-        if self._refusals < MAX_REFUSALS or not self._remove(message):
+        if self._refusals < MAX_REFUSALS or not self._on_changed:
             return False
-        self._dropped += 1
-        log.warning("dropped an alert message that is refused", receiver=self._name, id=message.id)
+        self._set_aside(self._entries.popleft())
         return True
 
-    def _remove(self, message: Message) -> bool:
+    def _set_aside(self, refused: _Entry) -> None:
+        """Keeps each of its alerts on which no later message has a newer word."""
+        log.warning("set aside a refused message", receiver=self._name, id=refused.message.id)
         self._refusals = 0
-        # It may have been dropped or replaced while it was being sent.
-        if is_there := bool(self._entries) and self._entries[0].message is message:
-            self._entries.popleft()
-        return is_there
+        outdated = {each for entry in self._entries for each in fingerprints_in(entry.message)}
+        for single in one_by_one(refused.message):
+            if (alert := fingerprints_in(single)[0]) not in outdated:
+                self._aside[alert] = _Entry(
+                    structs.replace(single, set_aside=True), refused.entered
+                )
+
+    def _refused_again(self, message: Message) -> bool:
+        """Puts it behind the others that were set aside, and returns whether it was given up."""
+        now, entry = time.monotonic(), self._remove(message)
+        self._next_aside = now + MAX_BACKOFF
+        if entry and now - entry.entered < GIVE_UP_AFTER:
+            self._aside[fingerprints_in(message)[0]] = entry
+        elif entry:
+            self._dropped += 1
+            log.warning("dropped an alert that is refused", receiver=self._name, id=message.id)
+            return True
+        return False
+
+    def _remove(self, message: Message) -> _Entry | None:
+        """Returns None if it was replaced or outdated while it was being sent."""
+        self._refusals = 0
+        if message.set_aside:
+            return self._aside.pop(fingerprints_in(message)[0], None)
+        is_there = self._entries and self._entries[0].message is message
+        return self._entries.popleft() if is_there else None

@@ -1,9 +1,13 @@
-"""A message as a note for people, which stays plain text in any chat or mail. Pure.
+"""A message as notes for people, which stay plain text in any chat or mail. Pure.
 
-It has no remedy: a command that a chat has altered, or that was altered for a chat, is not safe.
+They have no remedy: a command that a chat has altered, or that was altered for a chat, is not safe.
 """
 
 import re
+from collections import deque
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from reconciler.model.text import counted
@@ -21,6 +25,9 @@ _MARKUP = re.compile(
 _TO_FULL_WIDTH = 0xFEE0
 # For the title, which some services put in the body, and for the count of what is left out.
 _RESERVED = 150
+# However many machines go dark, a check sends a chat no more notes than this in a cycle.
+MAX_NOTES = 3
+_CHANGED = "CHANGED"
 
 
 class Note(NamedTuple):
@@ -34,20 +41,64 @@ def defused(text: str) -> str:
     return _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
 
 
-def note(message: dict[str, Any], room: int) -> Note:
-    """From the body of a webhook, in at most `room` characters."""
-    alerts, group = message["alerts"], message["groupLabels"]
-    level = _level(alerts[0])
+def notes(message: dict[str, Any], room: int) -> list[Note]:
+    """Words a chat's message in notes of at most `room` characters: one, if its names all fit."""
+    alerts, others = message["alerts"], message.get("otherAlerts", [])
+    group, unnamed = message["groupLabels"], message["truncatedAlerts"] - len(others)
     links = f"Remedies: {message['externalURL']}/\nAbout: {alerts[0]['annotations']['runbook_url']}"
-    first, *others = map(_line, alerts)
-    lines, left = [first], room - _RESERVED - len(links) - len(first)
-    for line in others:
-        if (left := left - len(line) - 1) >= 0:
-            lines.append(line)
-    if left_out := len(alerts) + message["truncatedAlerts"] - len(lines):
-        lines.append(f"And {counted(left_out, 'more alert')}.")
+    named = [*map(in_brief, alerts), *others]
+    # That a warning has ended is no news beside the critical alert that takes its place.
+    needless = {(_CHANGED, daemon) for change, daemon in named if change in ("CRITICAL", "WARNING")}
+    alerts = [alert for alert in alerts if in_brief(alert) not in needless]
+    named = [(change, daemon) for change, daemon in named if (change, daemon) not in needless]
+    names = deque((change, defused(daemon)) for change, daemon in named[1:])
+
+    # An alert gets a line of its own only from the room that naming all the others leaves.
+    lines = [_line(alerts[0])]
+    free = room - _RESERVED - len(links) - len(lines[0]) - len(_listed(names))
+    for line in map(_line, alerts[1:]):
+        if (free := free - len(line) - 1) < 0:
+            break
+        lines.append(line)
+        names.popleft()
+
+    texts = [lines]
+    free = room - _RESERVED - len(links) - len("\n".join(lines))
+    if fitting := _take_fitting(names, free):
+        lines.append(fitting)
+    while len(texts) < MAX_NOTES and (fitting := _take_fitting(names, room - _RESERVED)):
+        texts.append([fitting])
+    if left_out := len(names) + unnamed:
+        texts[-1].append(f"And {counted(left_out, 'more alert')}.")
+    lines.append(links)
+    level = _level(alerts[0])
     title = defused(f"{level.upper()}: {group['alertname']} in {group['pool']}")
-    return Note(level, title, "\n".join([*lines, links])[:room])
+    return [Note(level, title, "\n".join(text)[:room]) for text in texts]
+
+
+def in_brief(alert: dict[str, Any]) -> tuple[str, str]:
+    """Returns what happened to it, in a word, and its daemon."""
+    change = _CHANGED if "superseded" in alert["annotations"] else _level(alert).upper()
+    return change, alert["labels"]["daemon"]
+
+
+def _take_fitting(names: deque[tuple[str, str]], free: int) -> str:
+    taken: list[tuple[str, str]] = []
+    while names:
+        change, daemon = names[0]
+        goes_on = taken and taken[-1][0] == change
+        free -= len(f", {daemon}" if goes_on else _listed([names[0]]) + "\n")
+        if free < 0:
+            break
+        taken.append(names.popleft())
+    return _listed(taken)
+
+
+def _listed(names: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(
+        f"Also {change}: {', '.join(daemon for _, daemon in same)}"
+        for change, same in groupby(names, key=itemgetter(0))
+    )
 
 
 def _level(alert: dict[str, Any]) -> str:
@@ -55,7 +106,5 @@ def _level(alert: dict[str, Any]) -> str:
 
 
 def _line(alert: dict[str, Any]) -> str:
-    annotations, daemon = alert["annotations"], alert["labels"]["daemon"]
-    if successor := annotations.get("superseded"):
-        return defused(f"CHANGED {daemon}: {successor}")
-    return defused(f"{_level(alert).upper()} {daemon}: {annotations['summary']}")
+    (change, daemon), annotations = in_brief(alert), alert["annotations"]
+    return defused(f"{change} {daemon}: {annotations.get('superseded', annotations['summary'])}")

@@ -1,5 +1,6 @@
 """What an alert says. Its size does not depend on its findings, or on what their ads hold."""
 
+from reconciler.alerts.own_faults import Fault
 from reconciler.config import Settings
 from reconciler.model.finding import Finding
 from reconciler.model.text import comment, printable
@@ -25,6 +26,18 @@ def annotations(findings: list[Finding], settings: Settings) -> dict[str, str]:
         "reason": reason,
         "remedy": _remedy(findings),
         "runbook_url": settings.check_url(first.check),
+    }
+
+
+def of_fault(fault: Fault, settings: Settings) -> dict[str, str]:
+    reason = _clipped(fault.summary, MAX_REASON)
+    return {
+        "summary": reason,
+        "count": "1",
+        "subjects": fault.daemon,
+        "reason": reason,
+        "remedy": comment(fault.advice),
+        "runbook_url": f"{settings.base_url}/manual/alerts#alerts-about-the-reconciler",
     }
 
 

@@ -34,7 +34,8 @@ def send_test_alert(
     if not places:
         raise UserError(
             "There is no receiver to send to. Give --webhook URL, or --config with a file that has "
-            "[[alerts.webhooks]], [[alerts.apprise]] or [[alerts.alertmanagers]]."
+            "[[alerts.webhooks]], [[alerts.apprise]], [[alerts.alertmanagers]] or "
+            "[alerts.heartbeat]."
         )
     code = 0
     for name, failure in trial.send(settings, severity):

@@ -91,6 +91,10 @@ class Alertmanager(HttpReceiver):
     kind = "alertmanager"
 
 
+class Heartbeat(HttpReceiver):
+    kind = "heartbeat"
+
+
 class Alerts(Section):
     repeat: PositiveSeconds = 4 * 3600
     # For each receiver.
@@ -98,6 +102,7 @@ class Alerts(Section):
     webhooks: Annotated[tuple[Webhook, ...], Field(max_length=100)] = ()
     apprise: Annotated[tuple[Apprise, ...], Field(max_length=100)] = ()
     alertmanagers: Annotated[tuple[Alertmanager, ...], Field(max_length=100)] = ()
+    heartbeat: Heartbeat | None = None
     # Set by `with_webhooks`, so that an error names the flag.
     _from_flags: bool = False
 
@@ -108,11 +113,12 @@ class Alerts(Section):
             "alerts.apprise": self.apprise,
             "alerts.alertmanagers": self.alertmanagers,
         }
-        return {
+        listed: dict[str, Receiver] = {
             f"{place}[{number}]": receiver
             for place, receivers in places.items()
             for number, receiver in enumerate(receivers, 1)
         }
+        return listed | ({"alerts.heartbeat": self.heartbeat} if self.heartbeat else {})
 
     def told_of_changes(self) -> dict[str, MessageReceiver]:
         return {receiver.public_name: receiver for receiver in (*self.webhooks, *self.apprise)}

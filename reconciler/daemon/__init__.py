@@ -13,8 +13,10 @@ import structlog
 from reconciler.config import Settings
 from reconciler.config.web import own_url
 from reconciler.daemon import freshness, heap, logs, systemd
+from reconciler.daemon.repeats import Repeats
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.service import Service
+from reconciler.daemon.watcher import Watcher
 from reconciler.sources.workers import Stopped, Workers
 from reconciler.store.writer import Store
 from reconciler.web import WebServer
@@ -30,7 +32,18 @@ _TICK = 0.25
 def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
     """Runs until SIGTERM or SIGINT. Raises UserError if it cannot start."""
     events = _hear_signals(workers)
-    logs.configure()
+    with logs.configured() as repeats:
+        _live(workers, load_settings, events, repeats)
+        log.info("stopped")
+    return 0
+
+
+def _live(
+    workers: Workers,
+    load_settings: Callable[[], Settings],
+    events: SimpleQueue[Event],
+    repeats: Repeats,
+) -> None:
     settings = load_settings()
     with suppress(Stopped), ExitStack() as running:
         store = running.enter_context(closing(Store(settings.database)))
@@ -47,6 +60,7 @@ def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
         systemd.ready(freshness.longest_gap(service.settings))
         schedule = Schedule(service.run_cycle, settings.interval)
         running.callback(schedule.stop)
+        running.callback(Watcher(service, repeats).stop)
         running.callback(workers.stop)
         while "stop" not in (due := _take(events)):
             if "reload" in due:
@@ -58,8 +72,6 @@ def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
                 service.save_outbox()
             schedule.keep_pace()
         systemd.stopping()
-    log.info("stopped")
-    return 0
 
 
 def _hear_signals(workers: Workers) -> SimpleQueue[Event]:

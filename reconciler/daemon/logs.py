@@ -2,11 +2,14 @@
 
 import logging
 import os
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 from structlog.typing import EventDict, Processor
 
+from reconciler.daemon import stderr
+from reconciler.daemon.repeats import Repeats
 from reconciler.model.text import printable
 
 _JOURNAL_PRIORITIES = {"critical": 2, "error": 3, "warning": 4}
@@ -15,7 +18,20 @@ _logfmt = structlog.processors.LogfmtRenderer(
 )
 
 
-def configure() -> None:
+@contextmanager
+def configured() -> Iterator[Repeats]:
+    """Sets up logging, and yields the filter whose counts the caller must log from time to time."""
+    writer, repeats = stderr.Writer(), Repeats()
+    _configure(writer, repeats)
+    try:
+        with stderr.captured():
+            yield repeats
+    finally:
+        repeats.log_counts(everything=True)
+        writer.close()
+
+
+def _configure(writer: stderr.Writer, repeats: Repeats) -> None:
     in_journal = _stderr_is_the_journal()
     common: list[Processor] = [structlog.stdlib.add_log_level]
     if not in_journal:
@@ -27,7 +43,8 @@ def configure() -> None:
         return priority + printable(_logfmt(logger, method, event))
 
     formatter = structlog.stdlib.ProcessorFormatter
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(writer)
+    handler.addFilter(repeats)
     handler.setFormatter(
         formatter(
             foreign_pre_chain=[*common, structlog.stdlib.ExtraAdder()],
@@ -53,5 +70,5 @@ def configure() -> None:
 
 def _stderr_is_the_journal() -> bool:
     """The journal keeps the time itself, and takes a line's priority from its start."""
-    stderr = os.fstat(sys.stderr.fileno())
-    return os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}"
+    stream = os.fstat(stderr.DESCRIPTOR)
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"

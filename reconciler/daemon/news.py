@@ -5,7 +5,6 @@ import structlog
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report, by_cause
 from reconciler.model.source import State
-from reconciler.model.text import counted
 
 log = structlog.get_logger(__name__)
 
@@ -16,6 +15,10 @@ def log_cycle(report: Report, last: Report | None, before: Memory, save_seconds:
     _log_sources(report, last)
     opened = [f for f in report.findings if (f.check, f.key) not in before.findings]
     changes = {"opened": opened}
+    for finding in report.findings:
+        was = before.findings.get((finding.check, finding.key))
+        if was and was.finding.severity != finding.severity:
+            changes.setdefault(f"turned {finding.severity}", []).append(finding)
     for closed in report.closed:
         changes.setdefault(closed.how, []).append(closed.finding)
     for change, findings in changes.items():
@@ -31,6 +34,8 @@ def log_cycle(report: Report, last: Report | None, before: Memory, save_seconds:
     log.info(
         "cycle finished",
         verdict=report.verdict,
+        blind_spots=len(report.blind_spots),
+        incomplete_checks=len(report.incomplete_checks),
         findings=len(report.findings),
         opened=len(opened),
         closed=len(report.closed),
@@ -41,11 +46,6 @@ def log_cycle(report: Report, last: Report | None, before: Memory, save_seconds:
         settle_seconds=round(report.settle_seconds, 2),
         save_seconds=round(save_seconds, 2),
     )
-
-
-def one_line(report: Report) -> str:
-    found = f"{report.verdict}: {counted(len(report.findings), 'finding')}"
-    return "; ".join([found, *report.blind_spots[:3]])
 
 
 def _log_sources(report: Report, last: Report | None) -> None:

@@ -10,10 +10,13 @@ from msgspec import structs
 
 from reconciler import checks
 from reconciler.alerts import Alerter
+from reconciler.alerts.own_faults import UNDELIVERED, Fault
 from reconciler.config import Settings
-from reconciler.cycle import Outcome, cycle
+from reconciler.config.alerts import Heartbeat
+from reconciler.cycle import cycle
 from reconciler.cycle.contact import require_contact
 from reconciler.daemon import freshness, heap, news, systemd
+from reconciler.daemon.outages import BriefOutages, WatchedReader
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
 from reconciler.model.text import shortened
@@ -22,6 +25,9 @@ from reconciler.sources.workers import Stopped, Workers
 from reconciler.store.writer import Store
 
 log = structlog.get_logger(__name__)
+
+# A save that takes longer than this is taken to hang.
+_WAIT_FOR_SAVE = 10
 
 
 class Service:
@@ -38,23 +44,28 @@ class Service:
         self._clock_origin = time.monotonic() - self._memory.clock
         # Replaced as one, since the web server reads it from another thread.
         self._published = Status(), time.monotonic()
-        # Keeps a cycle's alerts from being saved ahead of its findings.
+        # Keeps alerts from being saved ahead of their findings, or sent ahead of being saved.
         self._saving = threading.Lock()
         self._store_error: str | None = None
         self._crash: str | None = None
         self._crashes_in_a_row = 0
+        self._has_started = False
+        self._outages = BriefOutages()
 
     def status(self) -> Status:
         status, published = self._published
         now, settings, last = time.monotonic(), self.settings, status.report
         age, silence = now - published, now - self._workers.active_until
+        max_age = freshness.max_age(settings, last)
+        loss, lost_at = self._store.last_loss or (None, 0.0)
         return structs.replace(
             status,
             report_age=age,
-            max_age=freshness.max_age(settings, last),
+            max_age=max_age,
             stalled=freshness.has_stalled(settings, last, age, self._crashes_in_a_row, silence),
             crash=self._crash,
             store_error=self._store_error,
+            store_loss=loss if now - lost_at < max_age else None,
             reload_failed=self._reload_failed,
             checks=self._titles,
             receivers=self._alerter.receivers(),
@@ -64,6 +75,7 @@ class Service:
         require_contact(Reader(self._workers, self.settings), self._memory)
 
     def run_cycle(self) -> None:
+        self._has_started = True
         with heap.collected_afterwards():
             try:
                 self._cycle()
@@ -102,33 +114,59 @@ class Service:
             self.settings, self._titles, self._reload_failed = new, titles, False
             log.info("reloaded the settings")
 
+    def own_alerts(self) -> set[tuple[str, str, str]]:
+        return self._alerter.own_alerts()
+
+    def announce(self, faults: list[Fault]) -> None:
+        """Alerts on our own faults, even while a save hangs."""
+        status = self.status()
+        if status.out_of_date:
+            self._alerter.beat(is_well=False)
+        may_save = self._saving.acquire(timeout=_WAIT_FOR_SAVE)
+        try:
+            # A restart alone mends nothing, so no alert ends before a cycle has finished.
+            alerts = self._alerter.record_faults(faults, may_end=status.report is not None)
+            if may_save and not self._store_error:
+                self._save(lambda: self._store.save_alerts(alerts))
+            self._alerter.release()
+        finally:
+            if may_save:
+                self._saving.release()
+
     def stop(self) -> None:
         self._alerter.stop()
         # A start that failed may have had the wrong receivers, and must not cost their messages.
-        if self._published[0].cycles:
-            self.save_outbox()
+        if self._has_started:
+            # It is tried even if saving has failed, or the next run would not end what has fired.
+            with self._saving:
+                self._save(lambda: self._store.save_alerts(self._alerter.memory()))
 
     def _cycle(self) -> None:
         clock = time.monotonic() - self._clock_origin
-        reader = Reader(self._workers, self.settings, rotate=True, clock_start=clock)
-        outcome = cycle(reader, self._memory)
-        before, self._memory = self._memory, outcome.memory
-        save_seconds = self._record(outcome)
-
-        report, (last, _) = outcome.report, self._published
+        reader = WatchedReader(self._workers, self.settings, rotate=True, clock_start=clock)
+        report, memory, pool = cycle(reader, self._memory)
+        before, self._memory = self._memory, memory
+        closed = *report.closed, *self._outages.ended(reader.failed_at_first, report)
+        history, (last, _) = structs.replace(report, closed=closed), self._published
         success = report.finished.timestamp() if report.collector_answered else last.last_success
-        status = Status(report=report, cycles=last.cycles + 1, last_success=success)
-        self._published = status, time.monotonic()
-        self._alerter.release()
-        news.log_cycle(report, last.report, before, save_seconds)
-        systemd.cycle_finished(news.one_line(report))
 
-    def _record(self, outcome: Outcome) -> float:
         began, retention = time.monotonic(), timedelta(days=self.settings.retention_days)
         with self._saving:
-            alerts = self._alerter.record(outcome.report)
-            self._save(lambda: self._store.save(*outcome, alerts, retention))
-        return time.monotonic() - began
+            alerts = self._alerter.record(report)
+            self._save(lambda: self._store.save(history, memory, pool, alerts, retention))
+            status = Status(report=report, cycles=last.cycles + 1, last_success=success)
+            self._published = status, time.monotonic()
+            self._alerter.release()
+        news.log_cycle(report, last.report, before, time.monotonic() - began)
+        systemd.cycle_finished()
+        self._alerter.beat(is_well=status.verdict != "unknown" and self._can_save_and_alert())
+
+    def _can_save_and_alert(self) -> bool:
+        """With every receiver down, a heartbeat that stops is the only way left to say so."""
+        down = {daemon for name, daemon, _ in self.own_alerts() if name == UNDELIVERED}
+        configured = self.settings.alerts.receivers().values()
+        receivers = {each.public_name for each in configured if not isinstance(each, Heartbeat)}
+        return not self._store_error and not (receivers and receivers <= down)
 
     def _save(self, write: Callable[[], None]) -> None:
         """A failure is shown and outlived: the pool still needs watching."""

@@ -6,7 +6,9 @@ import time
 
 import structlog
 
-from reconciler.model.text import printable
+from reconciler.model.finding import timestamp
+from reconciler.model.status import Status
+from reconciler.model.text import counted, printable
 
 log = structlog.get_logger(__name__)
 
@@ -18,8 +20,26 @@ def ready(patience: float) -> None:
     _notify("READY=1", *watchdog)
 
 
-def cycle_finished(status: str) -> None:
-    _notify("WATCHDOG=1", f"STATUS={printable(status)}")
+def cycle_finished() -> None:
+    _notify("WATCHDOG=1")
+
+
+def show(line: str) -> None:
+    _notify(f"STATUS={line}")
+
+
+def status_line(status: Status) -> str:
+    """Returns the verdict with a time, since an age would stay young if this process froze."""
+    said = status.blind_spots[:3]
+    if (report := status.report) and not status.out_of_date:
+        said.insert(
+            0, f"{counted(len(report.findings), 'finding')} at {timestamp(report.finished)}"
+        )
+        if status.incomplete_checks:
+            said.append(f"not all was judged by {', '.join(status.incomplete_checks)}")
+    if status.store_error:
+        said.append("the database cannot be written")
+    return printable(f"{status.verdict}: {'; '.join(said)}")
 
 
 def reloading() -> None:
@@ -38,5 +58,5 @@ def _notify(*lines: str) -> None:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             sender.settimeout(1)
             sender.sendto("\n".join(lines).encode(), "\0" + address[1:] if abstract else address)
-    except OSError as error:
-        log.warning("could not notify systemd", error=str(error))
+    except OSError:
+        log.exception("could not notify systemd")

@@ -19,6 +19,8 @@ class AlertState(Struct, frozen=True, kw_only=True):
     ends: datetime | None = None
     # When it last started, was repeated or resolved.
     announced: float = 0.0
+    # How often it has been repeated.
+    repeats: int = 0
     # Since when it has had no finding of its severity.
     quiet_since: float | None = None
     # The receivers that were sent it as firing, and so are owed its end.
@@ -35,6 +37,8 @@ class Message(Struct, frozen=True, kw_only=True):
     receiver: str
     created: datetime
     body: str
+    # It holds one alert of a message that was refused, and waits behind all others.
+    set_aside: bool = False
 
 
 class AlertMemory(Struct, frozen=True, kw_only=True):

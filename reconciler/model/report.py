@@ -115,6 +115,11 @@ class Report(Struct, frozen=True, kw_only=True):
         return spots
 
     @property
+    def incomplete_checks(self) -> list[str]:
+        """The checks that left something unjudged, about which the verdict says nothing."""
+        return [run.name for run in self.checks if run.unjudged]
+
+    @property
     def found_pool(self) -> bool:
         has_schedd = any(source.kind == "schedd" for source in self.sources)
         return self.from_files or (self.collector_answered and has_schedd)

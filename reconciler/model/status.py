@@ -25,6 +25,8 @@ class Status(Struct, frozen=True, kw_only=True):
     crash: str | None = None
     # Why the last save failed, if it did.
     store_error: str | None = None
+    # What became of the database, if it had to be made anew within the last three intervals.
+    store_loss: str | None = None
     # Whether the last reload of the settings was refused.
     reload_failed: bool = False
     # Each enabled check and rule, with its title.
@@ -48,3 +50,7 @@ class Status(Struct, frozen=True, kw_only=True):
             cause = f", and the last one crashed with {self.crash}" if self.crash else ""
             return [f"no cycle has finished for {duration(self.report_age)}{cause}"]
         return self.report.blind_spots if self.report else ["no cycle has finished yet"]
+
+    @property
+    def incomplete_checks(self) -> list[str]:
+        return self.report.incomplete_checks if self.report else []

@@ -30,34 +30,50 @@ class Api:
 
     async def health(self, _: Request) -> Response:
         status = self._status()
-        # The code is about the reconciler, which a restart may mend, and never about the pool.
-        # The text is served beyond loopback, so it quotes no error.
-        if status.out_of_date:
-            cause = "cycles have stalled" if status.stalled else "the cycle is overdue"
-            return PlainTextResponse(f"unknown: {cause}\n", 503)
-        if status.store_error:
-            return PlainTextResponse("the database cannot be written\n", 503)
-        if status.verdict == "unknown":
-            cause = "the pool was not read in full" if status.report else status.blind_spots[0]
-            return PlainTextResponse(f"unknown: {cause}\n")
-        return PlainTextResponse("ok\n")
+        state, code = _health(status)
+        verdict = (
+            f"verdict={status.verdict} age_seconds={status.report_age:.0f} "
+            f"blind_spots={len(status.blind_spots)} "
+            f"incomplete_checks={len(status.incomplete_checks)}"
+        )
+        return PlainTextResponse(f"{state}\n{verdict}\n", code)
 
     async def findings(self, _: Request) -> Response:
         status = self._status()
         if report := status.report:
             return StreamingResponse(_pieces(report, status), media_type="application/json")
         # An empty list would say that the pool was read and found clean.
-        unknown = {"verdict": "unknown", "error": "The first cycle has not finished."}
+        unknown = _verdict(status) | {"error": "The first cycle has not finished."}
         return JSONResponse(unknown, 503, {"Retry-After": "5"})
 
 
-async def _pieces(report: Report, status: Status) -> AsyncIterator[bytes]:
-    """Yields `report.as_json()`, which is too large to build at once, with the present verdict."""
-    rest = structs.replace(report, findings=()).as_json() | {
+def _health(status: Status) -> tuple[str, int]:
+    """Returns a line and a status code. The code is about the reconciler, never about the pool.
+
+    The line is served beyond loopback, so it quotes no error.
+    """
+    if status.out_of_date:
+        cause = "cycles have stalled" if status.stalled else "the cycle is overdue"
+        return f"unknown: {cause}", 503
+    if status.store_error:
+        return "the database cannot be written", 503
+    if status.verdict == "unknown":
+        cause = "the pool was not read in full" if status.report else status.blind_spots[0]
+        return f"unknown: {cause}", 200
+    return "ok", 200
+
+
+def _verdict(status: Status) -> dict[str, object]:
+    return {
         "verdict": status.verdict,
         "blind_spots": status.blind_spots,
         "age_seconds": round(status.report_age, 1),
     }
+
+
+async def _pieces(report: Report, status: Status) -> AsyncIterator[bytes]:
+    """Yields `report.as_json()`, which is too large to build at once, with the present verdict."""
+    rest = structs.replace(report, findings=()).as_json() | _verdict(status)
     del rest["findings"]
     yield encode(rest)[:-1] + b',"findings":['
     for start in range(0, len(report.findings), FINDINGS_PER_PIECE):

@@ -53,6 +53,9 @@ def _of_verdict(status: Status) -> Iterator[Metric]:
         "verdict", "0 clean, 1 warning, 2 critical, 3 could not tell.", VERDICTS[status.verdict]
     )
     yield _plain("verdict_age_seconds", "How long ago the last cycle finished.", status.report_age)
+    yield _plain(
+        "blind_spots", "Reasons why the pool cannot be called clean.", len(status.blind_spots)
+    )
 
 
 @once_per_report
@@ -174,6 +177,12 @@ def _of_cycle(report: Report) -> Iterator[Metric]:
         "check",
         {run.name: bool(run.error) for run in report.checks},
     )
+    yield _labelled(
+        "check_incomplete",
+        "Whether a check left something unjudged in the last cycle.",
+        "check",
+        {run.name: bool(run.unjudged) for run in report.checks},
+    )
 
 
 def _of_daemon(status: Status, settings: Settings) -> Iterator[Metric]:
@@ -196,6 +205,11 @@ def _of_daemon(status: Status, settings: Settings) -> Iterator[Metric]:
         "store_failed", "Whether the last save to the database failed.", bool(status.store_error)
     )
     yield _plain(
+        "history_lost",
+        "Whether the database was emptied, replaced or deleted within three intervals.",
+        bool(status.store_loss),
+    )
+    yield _plain(
         "reload_failed",
         "Whether the last reload of the settings was refused.",
         status.reload_failed,
@@ -214,7 +228,7 @@ def _of_receivers(status: Status) -> Iterator[Metric]:
         ("oldest_pending_seconds", "How long the oldest has waited.", "oldest_pending_seconds"),
         ("delivered_total", "Messages delivered.", "delivered"),
         ("failed_attempts_total", "Attempts at delivery that failed.", "failed_attempts"),
-        ("dropped_total", "Messages given up undelivered.", "dropped"),
+        ("dropped_total", "Alerts that were given up untold.", "dropped"),
     ):
         values = {receiver.name: getattr(receiver, field) for receiver in status.receivers}
         yield _labelled(f"alerts_{name}", meaning, "receiver", values)

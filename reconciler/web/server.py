@@ -13,6 +13,7 @@ from reconciler.config import Settings
 from reconciler.config.settings import Listen
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
+from reconciler.web import connections
 from reconciler.web.app import application
 
 _FIXES = {
@@ -35,6 +36,9 @@ class WebServer:
         on_loopback = ip_address(listener.getsockname()[0]).is_loopback
         config = uvicorn.Config(
             application(self._settings, self._status, on_loopback),
+            http=connections.BoundedConnection,
+            backlog=connections.ACCEPTED_AT_ONCE,
+            loop="asyncio",
             lifespan="off",
             ws="none",
             log_config=None,
@@ -43,7 +47,7 @@ class WebServer:
             proxy_headers=False,
             server_header=False,
         )
-        server = uvicorn.Server(config)
+        server = connections.Server(config)
         thread = Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
         self._running = server, thread

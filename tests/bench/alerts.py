@@ -47,7 +47,7 @@ def cycles(daemons, each):
             delivery.append(timed(deliver, alerter))
             steady.append(timed(alerter.record, report))
             alerter.stop()
-    assert len(hook.requests) == RUNS
+    assert len(hook.alerts()) == RUNS * daemons
     assert len(state.requests[0].json) == daemons
     sizes = len(hook.requests[0].body), len(state.requests[0].body)
     print(f"{len(findings):,} findings on {daemons:,} daemons")

@@ -1,10 +1,13 @@
 """From a real fault, through `run`, to every kind of receiver."""
 
+import collections
+import re
 import signal
 
 import pytest
 import standardwebhooks
 
+from tests.support import ghosts
 from tests.support.alerting import SECRET
 from tests.support.alertmanager import Alertmanager, everything_to
 from tests.support.product import findings_of, subjects
@@ -107,3 +110,36 @@ def test_the_flag_alone_sets_up_a_webhook_and_a_restart_announces_nothing(pool, 
     assert len(subjects(daemon, "any_slot")) == 8
     assert len(receiver.alerts(alertname="any_slot")) == 2
     assert "HIDDEN" not in daemon.log
+
+
+def test_thirty_alerts_start_repeat_and_end_together(make_pool, make_receiver):
+    pool, hook, chat = make_pool(startds=0, negotiator=False), make_receiver(), make_receiver()
+    rack = {f"rack{number:02}.pool.test" for number in range(30)}
+    for machine in rack:
+        ghosts.add(pool, machine.partition(".")[0])
+    receivers = f"""
+        [alerts]
+        repeat = 2
+        [[alerts.webhooks]]
+        url = "{hook.url}"
+        [[alerts.apprise]]
+        url = "{chat.url.replace("http://", "json://")}"
+    """
+    daemon = pool.run_daemon(ghosts.SETTINGS + receivers, interval=0.5, settle=0)
+
+    def named(status):
+        return collections.Counter(alert["labels"]["daemon"] for alert in hook.alerts(status))
+
+    daemon.wait_for(lambda: named("firing").total() >= 60)
+    assert {machine for machine, times in named("firing").items() if times >= 2} == rack
+
+    daemon.config_file.write_text(f"[checks.ghost_ad]\nenabled = false\n{receivers}")
+    daemon.signal(signal.SIGHUP)
+    daemon.wait_for(lambda: named("resolved") and chat.messages[-1]["type"] == "success")
+    daemon.wait_for(lambda: daemon.metric("alerts_pending") == 0)
+    assert named("resolved") == dict.fromkeys(rack, 1)
+    assert hook.firing() == []
+    assert max(len(message["alerts"]) for message in hook.messages) == 20
+    assert len(chat.messages) == len(hook.messages) / 2
+    for note in chat.messages:
+        assert set(re.findall(r"rack\d+\.pool\.test", note["message"])) == rack

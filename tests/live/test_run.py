@@ -14,6 +14,7 @@ from tests.support import ghosts, processes, programs
 from tests.support.databases import column, query
 from tests.support.ports import free_port
 from tests.support.product import COMMAND, findings_of, subjects
+from tests.support.receiver import Receiver
 from tests.support.waiting import wait_for
 
 OPEN_PHANTOMS = "SELECT subject FROM findings WHERE check_name = 'phantom_job' AND resolved IS NULL"
@@ -221,3 +222,23 @@ def test_the_watch_clock_runs_between_cycles(make_pool):
     service.wait_cycles(2)
     [after] = column(service.database, "SELECT clock FROM last_cycle")
     assert after - before > (time.monotonic() - began) / 2
+
+
+def test_an_outage_that_ends_between_two_looks_gets_a_row_and_no_alert(make_pool):
+    pool = make_pool(startds=0, negotiator=False)
+    port = int(pool.address().split("?")[0].strip("<>").split(":")[1])
+    with Receiver() as receiver:
+        service = pool.run_daemon(interval=3, settle=10, args=["--webhook", receiver.url])
+        pool.crash("cm1")
+        # Standing in for the collector tells when the first look has failed.
+        with socket.create_server(("127.0.0.1", port)) as stand_in:
+            service.wait_for(lambda: is_asking(service, pool.daemon("cm1")), every=0.05)
+            stand_in.accept()[0].close()
+        pool.restart("cm1")
+        service.wait_cycles(1)
+
+        history = pool.cli("history", "--database", service.database, "--json")
+        [outage] = findings_of(history, "unreachable_daemon")
+        assert (outage["evidence"]["kind"], outage["outcome"]) == ("collector", "resolved")
+        assert outage["since"] < outage["resolved"]
+        assert receiver.requests == []

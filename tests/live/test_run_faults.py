@@ -71,18 +71,20 @@ def test_a_failing_database_stops_nothing_and_is_caught_up(make_pool, tmp_path, 
             database = Path(f"/proc/{service.process.pid}/root{database}")
 
         with fault(database):
+            # Enough to make the file grow, since a full disk stops nothing else.
+            lasting = [ghosts.add(pool, f"lasting{number}") for number in range(8)]
             service.wait_for(lambda: service.metric("store_failed") == 1)
             health = service.get("/healthz")
             assert health.status == 503
             assert b"database" in health.data
-            during, lasting = ghosts.add(pool, "during"), ghosts.add(pool, "lasting")
-            ghosts.wait_for_exactly(service, before, during, lasting)
+            during = ghosts.add(pool, "during")
+            ghosts.wait_for_exactly(service, before, during, *lasting)
             served = {each["subject"]: each["since"] for each in service.findings()}
             receiver.wait_for_alerts("firing", daemon="during.pool.test")
             ghosts.remove(pool, before)
             ghosts.remove(pool, during)
-            ghosts.wait_for_exactly(service, lasting)
-            assert service.metric("findings", check="ghost_ad") == 1
+            ghosts.wait_for_exactly(service, *lasting)
+            assert service.metric("findings", check="ghost_ad") == 8
             assert service.metric("store_failed") == 1
             assert cause in service.log
 
@@ -93,7 +95,7 @@ def test_a_failing_database_stops_nothing_and_is_caught_up(make_pool, tmp_path, 
     assert set(query(copy, "SELECT subject, since, outcome FROM findings")) == {
         (before, served[before], "resolved"),
         (during, served[during], "resolved"),
-        (lasting, served[lasting], None),
+        *((each, served[each], None) for each in lasting),
     }
 
 
@@ -133,11 +135,13 @@ def test_a_worker_that_crashes_or_hangs_costs_only_its_source(make_pool):
             assert child.status() != psutil.STATUS_STOPPED
 
 
-def test_a_check_that_raises_or_hangs(make_pool, tmp_path):
+def test_a_check_that_raises_or_hangs(make_pool, tmp_path, request):
+    request.addfinalizer((receiver := Receiver()).stop)
     pool, switch = make_pool(startds=0, negotiator=False), tmp_path / "switch"
     old = ghosts.add(pool, "old")
     command = altered.with_faulty_check(tmp_path, "ghost_ad", switch)
-    service = pool.run_daemon(ghosts.SETTINGS, command=command, **QUICKLY)
+    hook = ["--webhook", receiver.url]
+    service = pool.run_daemon(ghosts.SETTINGS, args=hook, command=command, **QUICKLY)
     ghosts.wait_for_exactly(service, old)
 
     switch.write_text("raise")
@@ -149,6 +153,8 @@ def test_a_check_that_raises_or_hangs(make_pool, tmp_path):
     assert subjects(service, "ghost_ad") == {old}
     assert "ZeroDivisionError" in service.get("/api/findings").json()["failed_checks"]["ghost_ad"]
     assert service.get("/healthz").status == 200
+    receiver.wait_for_alerts("firing", alertname="ReconcilerCheckFails")
+    assert service.log.count("Traceback") == 1
 
     switch.unlink()
     ghosts.wait_for_exactly(service, new)
@@ -160,6 +166,7 @@ def test_a_check_that_raises_or_hangs(make_pool, tmp_path):
     service.signal(SIGHUP)
     service.wait_for(lambda: service.metric("stalled") == 1)
     assert service.get("/healthz").status == 503
+    receiver.wait_for_alerts("firing", alertname="ReconcilerStalled", severity="critical")
     assert service.stop(timeout=10) == 0
 
 

@@ -117,7 +117,8 @@ def test_the_units_own_commands_with_a_token(make_pool, tmp_path):
             assert ready["READY"] == "1"
             assert service.get("/healthz").status == 200
             assert int(ready["WATCHDOG_USEC"]) > Settings(settle=0).slowest_cycle * 1e6
-            assert systemd.next() == {"WATCHDOG": "1", "STATUS": "clean: 0 findings"}
+            assert systemd.until("WATCHDOG") == {"WATCHDOG": "1"}
+            systemd.until("STATUS", "clean: 0 findings at 20")
             assert service.metric("source_up") == 2
             assert (tmp_path / "s" / "reconciler.db").exists()
 
@@ -130,7 +131,8 @@ def test_the_units_own_commands_with_a_token(make_pool, tmp_path):
                 reload()
 
             pool.crash("cm1")
-            assert systemd.until("STATUS", "no collector answered")["WATCHDOG"] == "1"
+            assert systemd.until("STATUS", "no collector answered")["STATUS"].startswith("unknown")
+            systemd.until("WATCHDOG")
             service.process.terminate()
             systemd.until("STOPPING")
             assert service.process.wait(TIMEOUT) == 0
@@ -143,7 +145,8 @@ def test_the_watchdog_is_not_fed_while_no_cycle_finishes(make_pool, tmp_path):
     with contextlib.closing(Notifications(f"@{pool.directory}")) as systemd:
         pool.run_daemon(interval=0.1, env=systemd.env, command=command, wait=False)
         assert "READY" in systemd.next()
+        assert systemd.next() == {"STATUS": "unknown: no cycle has finished yet"}
         with pytest.raises(TimeoutError):
             systemd.next(timeout=2)
         switch.unlink()
-        assert "WATCHDOG" in systemd.next()
+        systemd.until("WATCHDOG")

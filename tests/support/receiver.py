@@ -91,6 +91,11 @@ class Receiver:
             if status in (None, alert["status"]) and alert["labels"].items() >= labels.items()
         ]
 
+    def firing(self, **labels):
+        """The labels of the alerts whose last word was that they fire."""
+        last = {alert["fingerprint"]: alert for alert in self.alerts(**labels)}
+        return [alert["labels"] for alert in last.values() if alert["status"] == "firing"]
+
     def wait_for_alerts(self, status=None, **labels):
         return wait_for(lambda: self.alerts(status, **labels), f"a {status} alert with {labels}")
 

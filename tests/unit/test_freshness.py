@@ -3,7 +3,8 @@
 import pytest
 
 from reconciler.config import Settings
-from reconciler.daemon import freshness
+from reconciler.daemon import freshness, systemd
+from reconciler.model.report import CheckRun
 from tests.support.reports import Site, finding, report, samples
 
 
@@ -47,10 +48,24 @@ def test_waiting_for_daemons_within_their_deadlines_is_no_stall(
         (report(), {"stalled": True}, ("unknown", 3), "503 unknown: cycles have stalled"),
     ],
 )
-def test_the_api_the_metrics_and_healthz_agree(shown, state, verdict, health):
+def test_the_api_the_metrics_healthz_and_systemd_agree(shown, state, verdict, health):
     with Site() as site:
         site.show(shown, max_age=180, **state)
         metric = samples(site.get("/metrics").data).get(("verdict",))
         assert (site.get("/api/findings").json()["verdict"], metric) == verdict
         reply = site.get("/healthz")
-        assert f"{reply.status} {reply.data.decode().strip()}" == health
+        first, second = reply.data.decode().splitlines()
+        assert f"{reply.status} {first}" == health
+        assert second.startswith(f"verdict={verdict[0]} age_seconds={site.status.report_age:.0f} ")
+        assert systemd.status_line(site.status).startswith(f"{verdict[0]}: ")
+
+
+def test_what_went_unjudged_is_said_beside_a_clean_verdict():
+    with Site() as site:
+        site.show(report(checks=(CheckRun("stuck_slot", 0, unjudged="2 slots give no count"),)))
+        document, metrics = site.get("/api/findings").json(), samples(site.get("/metrics").data)
+        assert document["verdict"] == "clean"
+        assert document["unjudged"] == {"stuck_slot": "2 slots give no count"}
+        assert metrics["check_incomplete", "stuck_slot"] == 1
+        assert site.get("/healthz").data.endswith(b" incomplete_checks=1\n")
+        assert systemd.status_line(site.status).endswith("not all was judged by stuck_slot")

@@ -1,8 +1,10 @@
 """One file per kind of receiver, and the making of them from the settings."""
 
+from reconciler.alerts import own_faults
 from reconciler.alerts.grouping import QUIET_INTERVALS
 from reconciler.alerts.receivers.alertmanager import Alertmanager
 from reconciler.alerts.receivers.apprise import Apprise
+from reconciler.alerts.receivers.heartbeat import Heartbeat
 from reconciler.alerts.receivers.receiver import Receiver, Undelivered, attempt
 from reconciler.alerts.receivers.secrets import BadSetting
 from reconciler.alerts.receivers.webhook import Webhook
@@ -36,12 +38,15 @@ def build(settings: Settings, alert_lifetime: float | None = None) -> dict[str, 
 def _receiver(own: alerts.Receiver, lifetime: float) -> Receiver:
     if isinstance(own, alerts.Alertmanager):
         return Alertmanager(own, lifetime)
+    if isinstance(own, alerts.Heartbeat):
+        return Heartbeat(own)
     return Webhook(own) if isinstance(own, alerts.Webhook) else Apprise(own)
 
 
 def _check_filter(own: alerts.Receiver, settings: Settings) -> None:
     """A misspelt check would silence the receiver."""
     known = [check.name for check in CHECKS] + [rule.name for rule in settings.rules]
+    known += own_faults.NAMES
     for name in getattr(own, "checks", None) or ():
         if name not in known:
             raise BadSetting(

@@ -40,9 +40,18 @@ class Apprise:
         self._apprise = apprise.Apprise(service, asset)
         self._room = service.body_maxlen if service.body_maxlen > 0 else sys.maxsize
         self._call = Thread()
+        # The message last tried, and those of its notes that are still to be sent.
+        self._unsent: tuple[str, list[plain_text.Note]] = "", []
 
     def send(self, message: Message) -> None:
-        note, sent = plain_text.note(json.loads(message.body), self._room), Event()
+        if self._unsent[0] != message.id:
+            self._unsent = message.id, plain_text.notes(json.loads(message.body), self._room)
+        while notes := self._unsent[1]:
+            self._send(notes[0])
+            del notes[0]
+
+    def _send(self, note: plain_text.Note) -> None:
+        sent = Event()
 
         def notify() -> None:
             with suppress(Exception):  # A traceback would be printed, and may hold the URL.

@@ -1,4 +1,4 @@
-"""Posts JSON to a URL that is a secret.
+"""Calls a URL that is a secret.
 
 It uses http.client, which logs nothing, follows no redirect and lets a deadline close its socket.
 """
@@ -37,16 +37,22 @@ class Endpoint:
         self._url, self._timeout = url, own.timeout
         self._tls = _trusting(own.ca_file) if url.scheme == "https" else None
         self._headers = {
-            "Content-Type": "application/json",
             "User-Agent": f"htcondor-reconciler/{version('htcondor-reconciler')}",
             **_authorization(url, secret(own, "token")),
         }
 
     def post(self, body: bytes, headers: dict[str, str] | None = None) -> Headers:
-        """Returns the headers of the reply. Raises Undelivered."""
+        """Posts JSON, and returns the headers of the reply. Raises Undelivered."""
+        return self._call(body, {"Content-Type": "application/json"} | (headers or {}))
+
+    def get(self) -> None:
+        """Raises Undelivered."""
+        self._call(None, {})
+
+    def _call(self, body: bytes | None, headers: dict[str, str]) -> Headers:
         deadline = monotonic() + self._timeout
         try:
-            status, reply = self._exchange(body, self._headers | (headers or {}), deadline)
+            status, reply = self._exchange(body, self._headers | headers, deadline)
         except (OSError, HTTPException) as error:
             late = monotonic() >= deadline
             reason = f"no answer within {self._timeout:g} s" if late else _reason(error)
@@ -59,7 +65,7 @@ class Endpoint:
         return reply
 
     def _exchange(
-        self, body: bytes, headers: dict[str, str], deadline: float
+        self, body: bytes | None, headers: dict[str, str], deadline: float
     ) -> tuple[int, Headers]:
         connection = (
             HTTPSConnection(self._url.netloc or "", timeout=self._timeout, context=self._tls)
@@ -73,7 +79,7 @@ class Endpoint:
             watchdog.daemon = True
             watchdog.start()
             try:
-                connection.request("POST", self._url.request_uri, body, headers)
+                connection.request("POST" if body else "GET", self._url.request_uri, body, headers)
                 with connection.getresponse() as response:
                     return response.status, response.headers
             finally:

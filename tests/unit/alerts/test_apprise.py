@@ -24,11 +24,14 @@ def chat(receiver):
     return {"url": receiver.url.replace("http", "json")}
 
 
-def note_of(findings, room):
-    settings, now = settings_with(apprise=[{"url": "json://127.0.0.1"}]), report(findings)
-    alerts = grouping.advance({}, now, settings, 0)
-    _, [message] = messages.announce(alerts, settings, 0, now.finished)
-    return plain_text.note(json.loads(message.body), room)
+def notes_of_cycles(findings, room, cycles=1):
+    """The text of each note, for each cycle. Every cycle but the first repeats the alerts."""
+    settings = settings_with(repeat=1, apprise=[{"name": "chat", "url": "json://127.0.0.1"}])
+    alerts, now = {}, report(findings)
+    for clock in range(cycles):
+        alerts = grouping.advance(alerts, now, settings, clock)
+        alerts, [message], _ = messages.announce(alerts, settings, clock, now.finished, {"chat": 9})
+        yield [note.text for note in plain_text.notes(json.loads(message.body), room)]
 
 
 def test_chat_is_told_through_the_outbox_of_the_start_and_the_end(make_alerter, receiver):
@@ -66,12 +69,34 @@ def test_ordinary_names_are_left_alone():
     assert plain_text.defused(text) == text
 
 
-@pytest.mark.parametrize("room", [160, 500, 2000, 32_768])
-def test_a_note_fits_its_service_and_counts_what_it_leaves_out(room):
-    note = note_of([finding(f"ep{n:03}", summary="x" * 100) for n in range(500)], room)
-    assert len(note.text) <= room
-    shown = note.text.count("CRITICAL ep")
-    assert f"And {500 - shown} more alerts." in note.text
+@pytest.mark.parametrize(("room", "count"), [(160, 1), (500, 3), (2000, 3), (32_768, 1)])
+def test_a_dark_pool_is_a_few_notes_that_name_or_count_every_machine(room, count):
+    [notes] = notes_of_cycles([finding(f"ep{n:03}", summary="x" * 100) for n in range(500)], room)
+    assert len(notes) == count
+    assert max(map(len, notes)) <= room
+    named = set(re.findall(r"ep\d+", text := "\n".join(notes)))
+    counted = re.search(r"And (\d+) more alerts", text)
+    assert len(named) + (int(counted[1]) if counted else 0) == 500
+    assert bool(counted) == (room < 2000)
+
+
+@pytest.mark.parametrize("room", [160, 500])
+def test_repeats_name_in_turn_what_a_chat_has_no_room_for(room):
+    findings = [finding(f"ep{n:03}") for n in range(200)]
+    text = str(list(notes_of_cycles(findings, room, cycles=201)))
+    assert len(set(re.findall(r"ep\d+", text))) == 200
+
+
+def test_a_rack_that_turns_critical_is_one_note_that_names_each_machine_once(
+    make_alerter, receiver
+):
+    alerter, rack = make_alerter(apprise=[chat(receiver)]), [f"ep{n:02}" for n in range(40)]
+    for severity in ("warning", "critical"):
+        cycle(alerter, [finding(machine, severity=severity) for machine in rack])
+    wait_for(lambda: not alerter.memory().outbox)
+    assert [note["type"] for note in receiver.messages] == ["warning", "failure"]
+    for note in receiver.messages:
+        assert re.findall(r"ep\d+", note["message"]) == rack
 
 
 def test_services_that_drip_time_out_and_delay_no_other(make_alerter, make_receiver):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from reconciler.alerts import grouping, messages, wording
+from reconciler.alerts import grouping, messages, own_faults, wording
 from reconciler.model.alerts import AlertState
 from tests.support.alerting import finding, report, settings_with
 
@@ -23,7 +23,8 @@ class Timeline:
         self.today += timedelta(seconds=60)
         now = report(findings, self.today)
         alerts = grouping.advance(self.alerts, now, self.settings, self.clock)
-        alerts, sent = messages.announce(alerts, self.settings, self.clock, self.today)
+        room = dict.fromkeys(self.settings.alerts.told_of_changes(), 5000)
+        alerts, sent, _ = messages.announce(alerts, self.settings, self.clock, self.today, room)
         # As if it were restarted after every cycle.
         self.alerts = msgspec.json.decode(msgspec.json.encode(alerts), type=dict[str, AlertState])
         return [json.loads(message.body) for message in sent]
@@ -157,35 +158,52 @@ def test_a_renamed_pool_ends_the_alerts_of_the_old_name():
     assert told == {("campus", "campus", "resolved"), ("renamed", "renamed", "firing")}
 
 
-def test_a_dark_pool_is_one_capped_message_per_check():
-    findings = [finding(f"ep{m:03}", n) for m in range(500) for n in range(100)]
-    findings += [finding(f"ep{m:03}", check="ghost_ad", severity="warning") for m in range(500)]
-    timeline = Timeline()
+def test_every_start_repeat_and_end_of_a_dark_pool_arrives():
+    findings = [finding(f"ep{m:03}", n) for m in range(490) for n in range(10)]
+    timeline = Timeline(repeat=120)
 
-    fired = timeline.bodies(findings)
-    assert [(b["groupLabels"]["alertname"], len(b["alerts"])) for b in fired] == [
-        ("phantom_job", 20),
-        ("ghost_ad", 20),
-    ]
-    assert {body["truncatedAlerts"] for body in fired} == {480}
+    def named(bodies, status):
+        assert [len(body["alerts"]) for body in bodies] == [20] * 24 + [10]
+        assert {(body["status"], body["truncatedAlerts"]) for body in bodies} == {(status, 0)}
+        return [alert["labels"]["daemon"] for body in bodies for alert in body["alerts"]]
+
+    machines = [f"ep{m:03}" for m in range(490)]
+    assert named(timeline.bodies(findings), "firing") == machines
     assert timeline.silent(1, *findings)
+    assert named(timeline.bodies(findings), "firing") == machines
     assert timeline.silent(3)
-    ended = timeline.bodies()
-    assert [(body["status"], body["truncatedAlerts"]) for body in ended] == [("resolved", 480)] * 2
-    assert [a["labels"] for a in ended[0]["alerts"]] == [a["labels"] for a in fired[0]["alerts"]]
+    assert named(timeline.bodies(), "resolved") == machines
 
 
-def test_the_cap_keeps_what_is_critical():
+def test_what_is_critical_goes_first():
     timeline = Timeline([HOOK | {"max_alerts": 1}])
-    assert timeline.cycle(finding("a", severity="warning"), finding("z")) == [
-        "hook firing critical z"
-    ]
+    told = timeline.cycle(finding("a", severity="warning"), finding("z"))
+    assert told == ["hook firing critical z", "hook firing warning a"]
 
 
-def test_repeats_do_not_crowd_out_what_is_new():
+def test_what_is_new_goes_before_repeats():
     timeline = Timeline([HOOK | {"max_alerts": 1}], repeat=60)
     timeline.cycle(finding("a"))
-    assert timeline.cycle(finding("a"), finding("z")) == ["hook firing critical z"]
+    told = timeline.cycle(finding("a"), finding("z"))
+    assert told == ["hook firing critical z", "hook firing critical a"]
+
+
+def test_an_alert_about_the_reconciler_outlasts_cycles_and_is_forgotten_after_its_end():
+    timeline = Timeline()
+
+    def faults(*present):
+        state = timeline.settings, timeline.clock, timeline.today
+        timeline.alerts = grouping.advance_own(timeline.alerts, present, *state, may_end=True)
+
+    faults(own_faults.Fault(own_faults.STORE_FAILING, "host", "warning", "full", "Mend it.", 0))
+    assert timeline.cycle() == ["hook firing warning host"]
+    assert timeline.silent(5)
+    faults()
+    assert timeline.silent(3)
+    faults()
+    assert timeline.cycle() == ["hook resolved warning host"]
+    assert timeline.silent(5)
+    assert not timeline.alerts
 
 
 def test_a_receiver_hears_the_start_and_end_of_only_what_passes_its_filter():

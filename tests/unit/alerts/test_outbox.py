@@ -147,36 +147,39 @@ def test_the_pause_doubles_to_a_minute_and_retry_after_to_an_hour():
     assert outbox.pause_after(1, 10**400) == 3600
 
 
-def test_past_the_bound_the_oldest_are_dropped_and_counted(make_alerter, make_receiver):
+def test_past_the_bound_news_waits_and_what_came_and_went_is_counted(make_alerter, make_receiver):
     receiver = make_receiver(up=False)
-    alerter = make_alerter(webhooks=[hook(receiver)], max_pending=3)
-    assert len(fire(alerter, *"abcde").outbox) == 3
-    failed = status(alerter).failed_attempts
-    wait_for(lambda: status(alerter).failed_attempts > failed)
+    alerter = make_alerter(webhooks=[hook(receiver)], max_pending=2, interval=1e-9)
+    for names in ("a", "ab", "abc", "abcd", "abd", "abd"):
+        assert len(cycle(alerter, map(finding, names)).outbox) <= 2
 
     receiver.start()
     drain(alerter)
-    assert (daemons(receiver), status(alerter).dropped) == (["c", "d", "e"], 2)
-
-
-def test_a_message_dropped_while_in_flight_takes_no_other_with_it(make_alerter, receiver):
-    receiver.stall()
-    alerter = make_alerter(webhooks=[hook(receiver, timeout=600)], max_pending=1)
-    fire(alerter, "a")
-    receiver.wait_for_requests(1)
-    fire(alerter, "b")
-    receiver.resume()
+    cycle(alerter, map(finding, "abd"))
     drain(alerter)
-    assert daemons(receiver) == ["a", "b"]
+    assert (daemons(receiver), status(alerter).dropped) == (["a", "b", "d"], 1)
 
 
-@pytest.mark.parametrize(("code", "arrive"), [(413, ["b"]), (401, ["a", "b"]), (404, ["a", "b"])])
-def test_only_a_message_refused_for_its_content_is_given_up(make_alerter, receiver, code, arrive):
+@pytest.mark.parametrize(("code", "arrive"), [(413, "cab"), (401, "abc"), (404, "abc")])
+def test_a_message_refused_for_its_content_comes_last_and_in_pieces(
+    make_alerter, receiver, code, arrive
+):
     receiver.answer_next(code, times=outbox.MAX_REFUSALS)
     alerter = make_alerter(webhooks=[hook(receiver)])
-    fire(alerter, "a", "b")
+    alerter.record(report(map(finding, "ab")))
+    cycle(alerter, map(finding, "abc"))
     drain(alerter)
-    assert (daemons(receiver), status(alerter).dropped) == (arrive, 2 - len(arrive))
+    assert (daemons(receiver), status(alerter).dropped) == (list(arrive), 0)
+    assert len(receiver.messages) == (3 if code == 413 else 2)
+
+
+def test_an_alert_that_is_refused_for_a_day_is_given_up(make_alerter, receiver, monkeypatch):
+    monkeypatch.setattr(outbox, "GIVE_UP_AFTER", 0)
+    receiver.status = 400
+    alerter = make_alerter(webhooks=[hook(receiver)])
+    fire(alerter, "a")
+    drain(alerter)
+    assert status(alerter).dropped == 1
 
 
 def test_delivery_goes_on_when_saving_it_fails(make_alerter, receiver):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import signal
 import socket
@@ -10,11 +11,11 @@ import urllib3
 from reconciler.config import Settings, load
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
-from reconciler.web import WebServer
+from reconciler.web import WebServer, connections
 from tests.support import programs
 from tests.support.paths import ROOT
 from tests.support.reports import Site, finding, half_lost, report
-from tests.support.waiting import wait_for
+from tests.support.waiting import TIMEOUT, wait_for
 
 DETAILS = ["/", "/findings", "/finding", "/machines", "/sources", "/api/findings"]
 MANUAL = ["/manual/metrics", "/checks/gpus", "/static/style.css"]
@@ -49,7 +50,7 @@ def test_before_the_first_cycle_the_api_gives_no_list_to_mistake_for_a_clean_poo
     response = site.get("/api/findings")
 
     assert (response.status, response.headers["Retry-After"]) == (503, "5")
-    assert response.json().keys() == {"verdict", "error"}
+    assert response.json().keys() == {"verdict", "age_seconds", "blind_spots", "error"}
     assert site.get("/healthz").status == 200
 
 
@@ -62,7 +63,9 @@ def test_health_fails_only_when_cycles_stall_or_the_store_fails(site):
 
     site.show(report(), store_error="/secret/path: disk full")
     response = site.get("/healthz")
-    assert (response.status, response.data) == (503, b"the database cannot be written\n")
+    assert response.status == 503
+    assert response.data.startswith(b"the database cannot be written\n")
+    assert b"secret" not in response.data
 
 
 def test_loopback_refuses_a_foreign_host_header(site):
@@ -113,6 +116,29 @@ def test_nothing_can_be_changed_and_every_answer_carries_the_policy(site):
         policy = site.get(path).headers["Content-Security-Policy"]
         assert policy.startswith("default-src 'none'")
         assert "unsafe" not in policy
+
+
+def test_connections_that_are_silent_drip_or_do_not_read_are_closed(site, monkeypatch):
+    monkeypatch.setattr(connections, "TIMEOUT", 0.3)
+    site.show(half_lost(4000))
+    with contextlib.ExitStack() as stack:
+        silent, dripping, not_reading = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", site.port), TIMEOUT))
+            for _ in range(3)
+        )
+        not_reading.sendall(b"GET /api/findings HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        dripping.sendall(b"GET /")
+
+        def is_closed(connection):
+            try:
+                connection.sendall(b"a")
+            except ConnectionError:
+                return True
+
+        assert silent.recv(1) == b""
+        wait_for(lambda: is_closed(dripping))
+        wait_for(lambda: is_closed(not_reading))
+    assert len(site.get("/api/findings").json()["findings"]) == len(site.status.report.findings)
 
 
 def test_a_port_in_use_is_named(site):

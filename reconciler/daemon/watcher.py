@@ -1,0 +1,66 @@
+"""Watches the reconciler from a thread of its own, which goes on when cycles hang."""
+
+import time
+from threading import Event, Thread
+
+import structlog
+
+from reconciler.alerts import own_faults
+from reconciler.alerts.own_faults import Fault
+from reconciler.daemon import systemd
+from reconciler.daemon.repeats import Repeats
+from reconciler.daemon.service import Service
+from reconciler.model.status import Status
+
+log = structlog.get_logger(__name__)
+
+_TICK = 0.5
+
+
+class Watcher:
+    def __init__(self, service: Service, repeats: Repeats) -> None:
+        self._service, self._repeats = service, repeats
+        # Since when each fault has lasted, and when alerting was last told, on the monotonic clock.
+        self._since: dict[tuple[str, str, str], float] = {}
+        self._told_at = time.monotonic()
+        self._told: set[tuple[str, str, str]] = set()
+        self._shown = ""
+        self._stopping = Event()
+        self._thread = Thread(target=self._watch, name="watcher", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(_TICK):
+            try:
+                status = self._service.status()
+                if (line := systemd.status_line(status)) != self._shown:
+                    systemd.show(line)
+                    self._shown = line
+                self._announce(status)
+                self._repeats.log_counts()
+            except Exception:
+                log.exception("could not look for our own faults")
+
+    def _announce(self, status: Status) -> None:
+        """Tells alerting of each change, and once an interval while it has an alert about us."""
+        now, firing = time.monotonic(), self._service.own_alerts()
+        faults = {_identity(fault): fault for fault in own_faults.faults_in(status)}
+        self._since = {key: self._since.get(key, now) for key in faults}
+        lasting = {
+            key: fault
+            for key, fault in faults.items()
+            # An alert that is firing need not wait again after a restart.
+            if now - self._since[key] >= fault.wait or key in firing
+        }
+        due = firing and now - self._told_at >= self._service.settings.interval
+        if due or lasting.keys() != self._told:
+            self._told, self._told_at = set(lasting), now
+            self._service.announce(list(lasting.values()))
+
+
+def _identity(fault: Fault) -> tuple[str, str, str]:
+    return fault.name, fault.daemon, fault.severity
