@@ -28,7 +28,10 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         lasted = best.age(slot, slot.entered_activity)
         if not copies.is_current(best, slot):
             continue
-        if slot.state == "Preempting" or slot.activity == "Cleaning":
+        if slot.activity == "Cleaning":
+            if lasted >= grace:
+                yield from _cleaning(pool, best, slot, lasted)
+        elif slot.state == "Preempting":
             if lasted >= runs.grace_to_vacate(slot, grace):
                 yield _suspicion(pool, best, slot, "winding down", slot.doing)
         elif slot.state == "Matched":
@@ -41,6 +44,24 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             best, unclaimed = pool.slots[startd.name], pool.named(startd.slots, name)
             if unclaimed and _is_between_matches(best, unclaimed, grace):
                 yield from _matched(pool, best, unclaimed, grace)
+
+
+def _cleaning(pool: Snapshot, best: BestSlots, slot: Slot, lasted: int) -> Iterator[Suspicion]:
+    """Its job has ended. Only the schedd tells whether the starter or the shadow is held up."""
+    schedd = pool.schedd_of(slot.job)
+    if schedd and not schedd.ok:
+        return
+    job = schedd.jobs.get(slot.job) if schedd else None
+    if not (schedd and job and _is_still_on(schedd, job, slot, lasted)):
+        yield _suspicion(pool, best, slot, "winding down", slot.doing, 0, schedd)
+    elif not (job.disconnected or job.termination_pending):
+        yield _suspicion(pool, best, slot, "no process", slot.doing, 0, schedd)
+
+
+def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
+    """Returns whether the schedd still counts the run that ended on this slot as running."""
+    same_run = job.claim == slot.claim and schedd.age(job.shadow_started) >= lasted
+    return job.running and same_run and not job.parallel_claims
 
 
 def _often_matched(pool: Snapshot, grace: int) -> set[str]:
@@ -122,7 +143,9 @@ def _should_have_a_process(job: Job) -> bool:
     transferring = job.transferring_input or job.transferring_output
     not_begun = job.started and not job.executing
     shows_none = job.parallel or job.in_docker or job.universe == VM_UNIVERSE
-    return job.status == JobStatus.RUNNING and not (transferring or not_begun or shows_none)
+    # The starter of a job that has ended keeps its results for a shadow that is reconnecting.
+    excused = transferring or not_begun or shows_none or job.disconnected
+    return job.status == JobStatus.RUNNING and not excused
 
 
 def _has_ended(schedd: ScheddView, slot: Slot) -> bool:
@@ -130,6 +153,8 @@ def _has_ended(schedd: ScheddView, slot: Slot) -> bool:
 
     A job that ran before brings a size along, and then only time tells.
     """
+    if slot.activity == "Cleaning":
+        return True
     job = schedd.jobs[slot.job]
     overdue = schedd.age(job.executing_since) >= REPORT_DUE_WITHOUT_SHADOW
     return bool(slot.memory_in_use) and (job.shadow_starts <= 1 or overdue)
@@ -150,7 +175,7 @@ def _suspicion(
         identity=(how, slot.job),
         listed_by=best.told_by.source,
         needs=frozenset(view.source for view in (best.startd, best.told_by, schedd) if view),
-        blame=(schedd or best.startd).source,
+        blame=(schedd if schedd and how == "no process" else best.startd).source,
         confidence=evidence.confidence(best.startd),
         jobs=(slot.job,) if slot.job else (),
         slots=(slot.name,),
@@ -163,7 +188,7 @@ def _explain(
     pool: Snapshot, best: BestSlots, slot: Slot, how: How, schedd: ScheddView | None
 ) -> Explanation:
     facts = evidence.views(pool, slot.name, slot.job) | {"stuck": how}
-    if schedd:
+    if schedd and how == "no process":
         summary, remedy = _of_no_process(schedd, slot)
     elif how == "matched":
         facts["work"] = _work_done(slot)
@@ -182,7 +207,7 @@ def _explain(
 
 
 def _of_no_process(schedd: ScheddView, slot: Slot) -> tuple[str, str]:
-    busy = f"{slot.name} is Busy with job {evidence.job_label(slot.job)}"
+    busy = f"{slot.name} is {slot.activity} with job {evidence.job_label(slot.job)}"
     if _has_ended(schedd, slot):
         return (
             f"{busy}, which has no process left; it has ended, and its shadow is not responding.",
@@ -190,7 +215,7 @@ def _of_no_process(schedd: ScheddView, slot: Slot) -> tuple[str, str]:
                 remedies.kill_shadow(
                     schedd, slot.job, "The job starts anew, and what this run produced is lost."
                 ),
-                comment("The slot is then Preempting until its vacate time is up."),
+                comment("The slot is free again when its vacate time is up, at the latest."),
             ),
         )
     return (

@@ -22,7 +22,7 @@ def blamed(finding):
 def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
     pool = make_pool(startds=0)
     pool.add_startd("locke", 8, partitionable=True, Color='"red"', STARTD_ATTRS="Color")
-    pool.add_startd("hume", 4, HasTape=True, STARTD_ATTRS="HasTape")
+    pool.add_startd("hume", 6, HasTape=True, STARTD_ATTRS="HasTape")
     pool.add_startd(
         "kant", 1, START='TARGET.Project =?= "cms" && Cpus > 0', IsNew=True, STARTD_ATTRS="IsNew"
     )

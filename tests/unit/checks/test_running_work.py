@@ -180,6 +180,31 @@ def test_a_size_from_an_earlier_run_does_not_show_that_a_job_has_ended(seconds, 
     assert ("kill -KILL" in suspicion.explain().remedy) == kills
 
 
+@pytest.mark.parametrize(
+    ("queue", "expected"),
+    [
+        ([job()], [("no process", "schedd", True)]),
+        ([], [("winding down", "startd", False)]),
+        ([job(claim="another")], [("winding down", "startd", False)]),
+        ([job(seconds=5)], [("winding down", "startd", False)]),
+        ([job(disconnected_at=NOW - 1000)], []),
+        ([job(termination_pending=True)], []),
+    ],
+)
+def test_a_slot_that_stays_cleaning_is_blamed_on_whoever_holds_it_up(queue, expected):
+    cleaning = slot(seconds=900, activity="Cleaning", processes=0)
+
+    assert [
+        (each.same[0], each.blame.kind, "kill -KILL" in each.explain().remedy)
+        for each in suspicions(stuck_slot, pool(cleaning, *queue))
+    ] == expected
+
+
+def test_a_job_that_ended_while_its_shadow_reconnects_is_left_to_finish():
+    assert waits(stuck_slot, slot(processes=0), job()) == [900]
+    assert waits(stuck_slot, slot(processes=0), job(disconnected_at=NOW - 1000)) == []
+
+
 def test_a_job_between_two_looks_restarts_the_watch_of_matches_and_ends_their_finding():
     def seen(memory, seconds_busy):
         matched = slot(seconds=5, state="Matched", activity="Idle", seconds_busy=seconds_busy)
