@@ -8,13 +8,15 @@ PYTEST_ARGS ?=
 # 23 or 25. Without it the tests run the HTCondor on PATH, or else 23.
 HTCONDOR ?= $(RECONCILER_TEST_HTCONDOR)
 export RECONCILER_TEST_HTCONDOR := $(HTCONDOR)
+CYCLES ?= 500
 
 BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-dev.txt
+LONG_PYTEST := $(BIN)/pytest --timeout 0 --capture no
 
-.PHONY: help demo demo-recording test test-host lint bench soak fuzz programs
+.PHONY: help demo demo-recording test test-host lint bench soak churn churn-23 churn-25 fuzz programs
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile
@@ -26,7 +28,7 @@ test: programs ## run the unit tests and the tests on real daemons
 	$(BIN)/pytest -n $(WORKERS) $(PYTEST_ARGS)
 
 test-host: $(VENV)/.dev ## deploy the product in a virtual machine with HTCondor as packaged
-	$(BIN)/pytest tests/host --timeout 0 --capture no $(PYTEST_ARGS)
+	$(LONG_PYTEST) tests/host $(PYTEST_ARGS)
 
 lint: $(VENV)/.dev ## check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -37,8 +39,15 @@ lint: $(VENV)/.dev ## check style, types and the direction of imports
 bench: programs ## time the product beside the stock tools
 	$(BIN)/python -m tests.bench $(BENCH_ARGS)
 
-soak: programs ## run the long tests on a busy pool
-	$(BIN)/pytest tests/soak --timeout 0 --capture no $(PYTEST_ARGS)
+soak: churn ## run the long tests
+	RECONCILER_TEST_HTCONDOR=25 $(LONG_PYTEST) tests/soak/test_against_negotiator.py
+	$(LONG_PYTEST) tests/soak --ignore tests/soak/test_long_churn.py $(PYTEST_ARGS)
+
+churn: programs ## watch busy pools of HTCondor 23 and 25 side by side, for CYCLES cycles each
+	$(MAKE) --jobs 2 --output-sync churn-23 churn-25
+
+churn-23 churn-25: churn-%: $(VENV)/.dev
+	RECONCILER_TEST_HTCONDOR=$* CHURN_CYCLES=$(CYCLES) $(LONG_PYTEST) tests/soak/test_long_churn.py
 
 fuzz: $(VENV)/.dev ## fuzz the parsers for some minutes
 	$(BIN)/pytest tests/fuzz --timeout 0 $(PYTEST_ARGS)

@@ -1,14 +1,25 @@
+import json
+import os
+
 from tests.support.churn import watch_churn
 
+CYCLES = int(os.environ.get("CHURN_CYCLES", 500))
 
-def test_a_thousand_jobs_and_two_hundred_cycles_open_no_finding():
-    outcome = watch_churn(cycles=200, jobs=1000)
+
+def test_a_busy_pool_whose_daemons_restart_opens_no_false_finding():
+    outcome = watch_churn(cycles=CYCLES, jobs=2 * CYCLES)
 
     diffs = outcome.plain_diffs
-    print(f"\n{outcome.cycles} cycles; jobs: {dict(outcome.events)}; drains: {outcome.drains}")
-    print(f"False findings: {len(outcome.false_findings)}")
-    print(f"Phantoms found: {len(outcome.found & outcome.planted)} of {len(outcome.planted)}")
+    print(f"\n{outcome.cycles} cycles, {outcome.second_looks} of them with a second look")
+    print(f"Jobs: {dict(outcome.events)}; drains: {outcome.drains}")
+    print(f"Restarts: {dict(outcome.restarts)}")
+    print(f"Warnings of a daemon that was down: {len(outcome.outages_found)}")
+    print(f"Phantoms found: {len(outcome.found)} of {len(outcome.planted)}")
     print(f"A plain diff: {sum(diffs)} discrepancies in {len(diffs)} looks")
+    print(f"False findings: {len(outcome.false_findings)}")
+    for finding in outcome.false_findings:
+        print(json.dumps(finding))
     assert outcome.false_findings == []
     assert outcome.found == outcome.planted
+    assert outcome.outages_found
     assert sum(diffs) > 0, "The pool was too calm to prove anything"

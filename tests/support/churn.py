@@ -1,145 +1,198 @@
 """A healthy pool that never holds still, watched by `run` and by a plain diff."""
 
+import contextlib
+import itertools
 import random
-import threading
+import re
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import datetime
 
-from tests.support.jobs import SLEEPER
+from tests.support.jobs import job_id
 from tests.support.pool import Pool
 from tests.support.product import subjects
+from tests.support.traffic import Traffic
+from tests.support.waiting import describe
 
-SETTLE = 3
-QUEUE_DEPTH = 30
+# Far shorter than the default, so the pool has less time to agree with itself.
+SETTLE = 2
+# With the default of 300 s, a restarted collector would be refilling, and so unjudged, for most
+# of the trial. The grace is three updates long, as it is by default.
+UPDATE_INTERVAL = 10
+SETTINGS = dict.fromkeys(("UPDATE_INTERVAL", "SCHEDD_INTERVAL"), UPDATE_INTERVAL)
+# A graceful shutdown waits for the shadows of phantoms, until this turns it into a fast one.
+SETTINGS["SHUTDOWN_GRACEFUL_TIMEOUT"] = 5
+CONFIG = f"checks.missing_ad.grace = {3 * UPDATE_INTERVAL}"
+
+EVERY_RESTART = [
+    ("ap1", "kill -9"),
+    ("cm1", "kill -9"),
+    ("ap1", "fast"),
+    ("cm1", "graceful"),
+    ("ap1", "graceful"),
+]
+CYCLES_BETWEEN_RESTARTS = 20
+CYCLES_DOWN = (2, 0, 1)
 
 
 @dataclass
 class Outcome:
     cycles: int
+    # Cycles in which the first look found something to suspect.
+    second_looks: int
     # What the jobs' own event log says happened to them.
     events: Counter
     drains: int
+    restarts: Counter
     planted: set
     found: set
+    # Warnings that a daemon did not answer, while it really was down.
+    outages_found: list
     false_findings: list
     # For each look, the jobs that only one of schedd and collector had on a slot.
     plain_diffs: list
 
 
-def watch_churn(cycles, jobs, seed=1):
-    """Runs until both counts are reached. Half way, a startd loses its jobs."""
-    with Pool(startds=0) as pool:
+@dataclass
+class _Outage:
+    subject: str
+    began: int
+    # By this time, a cycle that began after the daemon's return had ended.
+    seen_over: float
+
+    def explains(self, finding):
+        if (finding["check"], finding["subject"]) != ("unreachable_daemon", self.subject):
+            return False
+        if finding["severity"] == "critical" or not finding["resolved"]:
+            return False
+        opened, resolved = (datetime.fromisoformat(finding[at]) for at in ("since", "resolved"))
+        return self.began <= opened.timestamp() and resolved.timestamp() <= self.seen_over
+
+
+def watch_churn(cycles, jobs, restarts=EVERY_RESTART, seed=1):
+    """Runs until both counts are reached, and goes through `restarts` at least once."""
+    with Pool(startds=0, settings=SETTINGS) as pool:
         pool.add_startd("static", slots=6, RANK="Urgent =?= true", wait=False)
         pool.add_startd("carved", slots=6, partitionable=True, wait=False)
-        pool.add_startd("victim", slots=3, START="Doomed =?= true")
+        pool.add_startd("victim", slots=3, START="Doomed =?= 0")
         pool.wait_until_ready("static", "carved")
-        planted = pool.run_jobs(3, on="victim", attributes={"Doomed": True})
-        churn = _Churn(pool, random.Random(seed), planted)
-        service = pool.run_daemon(interval=0.5, settle=SETTLE)
+        return _Trial(pool, seed).run(cycles, jobs, restarts)
 
-        def wait_until(share):
-            service.wait_for(
-                lambda: (
-                    flowing.done()
-                    or (
-                        service.metric("cycles_total") >= cycles * share
-                        and churn.events()["terminated"] >= jobs * share
-                        and (share < 1 or churn.has_done_everything())
-                    )
-                ),
-                timeout=120 + 30 * cycles,
-                every=1,
-            )
 
-        with ThreadPoolExecutor(1) as thread:
-            flowing = thread.submit(churn.run)
+class _Trial:
+    def __init__(self, pool, seed):
+        self._pool = pool
+        self._traffic = Traffic(pool, random.Random(seed))
+        self._service = pool.run_daemon(CONFIG, interval=0.25, settle=SETTLE)
+        self._planted = set()
+        self._outages = []
+        self._restarts = Counter()
+        self._open, self._critical = [], {}
+        self._threads = []
+
+    def run(self, cycles, jobs, restarts):
+        count = max(len(restarts), cycles // CYCLES_BETWEEN_RESTARTS)
+        plan = zip(range(count), itertools.cycle(restarts), itertools.cycle(CYCLES_DOWN))
+        with ThreadPoolExecutor() as threads:
+            self._threads = [threads.submit(self._traffic.run), threads.submit(self._watch)]
             try:
-                wait_until(0.5)
-                pool.crash_and_restart("victim")
-                service.wait_for(lambda: subjects(service, "phantom_job") >= planted)
-                wait_until(1)
+                for turn, (host, how), cycles_down in plan:
+                    self._wait_for_cycle(cycles * (turn + 0.5) / count)
+                    # One less than a round, so that phantoms meet each kind of restart in turn.
+                    plant = turn % (len(EVERY_RESTART) - 1) == 0
+                    with self._phantoms() if plant else contextlib.nullcontext():
+                        self._restart(host, how, cycles_down)
+                self._wait_for_cycle(cycles)
+                self._wait(lambda: self._traffic.has_done_everything(jobs))
             finally:
-                churn.stop.set()
-            flowing.result()
+                self._traffic.stop.set()
+        for thread in self._threads:
+            thread.result()
+        return self._outcome()
 
-        history = pool.cli("history", "--json", "--database", service.database).findings
+    def _restart(self, host, how, cycles_down):
+        with self._outage(host):
+            if how == "kill -9":
+                # A master also kills the children of a daemon that has died.
+                self._pool.crash(host)
+            else:
+                self._pool.stop(host, fast=how == "fast")
+            self._wait_for_cycle(self._cycles() + cycles_down)
+            self._pool.restart(host)
+        self._restarts[f"{self._pool.daemon(host).kind} {how}"] += 1
+
+    @contextlib.contextmanager
+    def _phantoms(self):
+        """Kills a startd under three jobs, waits until they are found, and clears up afterwards."""
+        pool, mark = self._pool, len(self._planted)
+        jobs = pool.run_jobs(3, on="victim", attributes={"Doomed": mark}, priority=20)
+        self._planted |= jobs
+        with self._outage("victim"):
+            # It will not take these jobs again, so they have no healthy run to be mistaken for.
+            pool.crash_and_restart("victim", START=f"Doomed =?= {len(self._planted)}")
+        self._wait(lambda: subjects(self._open, "phantom_job") >= jobs)
+        yield
+        for job in jobs & pool.jobs("JobStatus == 2").keys():
+            pool.shadow_of(job).kill()
+        self._wait(lambda: not jobs & pool.jobs("JobStatus == 2").keys())
+        pool.tool("condor_rm", *map(job_id, jobs))
+        self._wait(lambda: not jobs & subjects(self._open, "phantom_job"))
+
+    @contextlib.contextmanager
+    def _outage(self, host):
+        daemon, began = self._pool.daemon(host), int(time.time())
+        yield
+        self._wait_for_cycle(self._cycles() + 2)
+        subject = self._pool.address(host) if daemon.kind == "collector" else daemon.name
+        self._outages.append(_Outage(subject, began, time.time()))
+
+    def _watch(self):
+        """Follows the open findings, since the history keeps only the last severity of each."""
+        while not self._traffic.stop.wait(0.25):
+            self._open = self._service.findings()
+            for finding in self._open:
+                if finding["severity"] == "critical":
+                    self._critical[_identity(finding)] = finding
+
+    def _cycles(self):
+        return self._service.log.count("cycle finished")
+
+    def _wait_for_cycle(self, number):
+        self._wait(lambda: self._cycles() >= number)
+
+    def _wait(self, condition):
+        def met():
+            for thread in self._threads:
+                if thread.done():
+                    thread.result()
+            return condition()
+
+        self._service.wait_for(met, what=describe(condition), timeout=300, every=0.5)
+
+    def _outcome(self):
+        history = self._pool.cli("history", "--json", "--database", self._service.database).findings
+        at_their_worst = [each | self._critical.get(_identity(each), {}) for each in history]
+        others = [
+            each
+            for each in at_their_worst
+            if not (each["check"] == "phantom_job" and each["subject"] in self._planted)
+        ]
+        true = [each for each in others if any(outage.explains(each) for outage in self._outages)]
         return Outcome(
-            cycles=int(service.metric("cycles_total")),
-            events=churn.events(),
-            drains=churn.drains,
-            planted=planted,
-            found=subjects(history, "phantom_job"),
-            false_findings=[each for each in history if not _is_planted(each, planted)],
-            plain_diffs=churn.plain_diffs,
+            cycles=self._cycles(),
+            second_looks=len(re.findall(r"settle_seconds=[1-9]", self._service.log)),
+            events=self._traffic.events(),
+            drains=self._traffic.drains,
+            restarts=self._restarts,
+            planted=self._planted,
+            found=subjects(history, "phantom_job") & self._planted,
+            outages_found=true,
+            false_findings=[each for each in others if each not in true],
+            plain_diffs=self._traffic.plain_diffs,
         )
 
 
-def _is_planted(finding, planted):
-    victim_was_down = finding["check"] == "unreachable_daemon" and "victim" in finding["subject"]
-    return victim_was_down or (finding["check"] == "phantom_job" and finding["subject"] in planted)
-
-
-class _Churn:
-    def __init__(self, pool, generator, planted):
-        self.stop = threading.Event()
-        self.plain_diffs = []
-        self.drains = 0
-        self._pool, self._random, self._planted = pool, generator, planted
-        self._log = pool.new_path("events.log")
-
-    def run(self):
-        upsets = [self._hold, self._remove, self._preempt, self._release, self._vacate]
-        turn = 0
-        while not self.stop.wait(0.5):
-            queue = self._listed("condor_q", "-allusers", "-af", "GlobalJobId", "JobStatus")
-            busy = self._listed("condor_status", "-af", "GlobalJobId", "Activity")
-            running = {job for job, status in queue if status == "2"} - self._planted
-            on_slots = {job for job, activity in busy if activity == "Busy"} - self._planted
-            self.plain_diffs.append(len(running ^ on_slots))
-            if len(queue) < QUEUE_DEPTH:
-                self._submit(QUEUE_DEPTH, seconds="$RANDOM_INTEGER(0, 6)")
-            if running:
-                upsets[turn % len(upsets)](self._random.choice(sorted(running)).split("#")[1])
-                turn += 1
-                if turn % 150 == 10:
-                    self._drain()
-
-    def events(self):
-        text = self._log.read_text() if self._log.exists() else ""
-        kinds = ("terminated", "was held", "was aborted", "was evicted")
-        return Counter({kind.removeprefix("was "): text.count(f"Job {kind}") for kind in kinds})
-
-    def has_done_everything(self):
-        return self.drains and all(self.events().values())
-
-    def _listed(self, *command):
-        return [line.split() for line in self._pool.tool(*command).stdout.splitlines()]
-
-    def _submit(self, count, seconds, **commands):
-        commands = SLEEPER | {"arguments": seconds, "log": self._log} | commands
-        text = "".join(f"{name} = {value}\n" for name, value in commands.items())
-        self._pool.tool("condor_submit", stdin=f"{text}queue {count}\n")
-
-    # A job may have ended since it was listed, so these may fail.
-    def _hold(self, job):
-        self._pool.tool("condor_hold", job, check=False)
-
-    def _remove(self, job):
-        self._pool.tool("condor_rm", job, check=False)
-
-    def _vacate(self, job):
-        self._pool.tool("condor_vacate_job", job, check=False)
-
-    def _release(self, _):
-        self._pool.tool("condor_release", "-all", check=False)
-
-    def _preempt(self, _):
-        """The static startd ranks such a job above the one that it runs."""
-        wanted = f'TARGET.Machine == "{self._pool.daemon("static").machine}"'
-        self._submit(1, 1, priority=10, requirements=wanted, **{"MY.Urgent": True})
-
-    def _drain(self):
-        address = self._pool.daemon("carved").machine
-        done = self._pool.tool("condor_drain", "-resume-on-completion", address, check=False)
-        self.drains += done.returncode == 0
+def _identity(finding):
+    return finding["check"], finding["subject"], finding["since"]
