@@ -10,7 +10,7 @@ from msgspec import structs
 
 from reconciler.alerts import grouping, messages, own_faults, receivers
 from reconciler.alerts.outbox import Outbox
-from reconciler.alerts.own_faults import Fault
+from reconciler.alerts.own_faults import Fault, FaultKey
 from reconciler.alerts.receivers import Receiver
 from reconciler.config import Settings
 from reconciler.model.alerts import AlertMemory, AlertState, ReceiverStatus
@@ -63,8 +63,8 @@ class Alerter:
             alerts = grouping.advance_own(self._alerts, faults, self._settings, clock, now, may_end)
             return self._enter(alerts, now)
 
-    def own_alerts(self) -> set[tuple[str, str, str]]:
-        """Returns the name, daemon and severity of each firing alert about the reconciler."""
+    def own_alerts(self) -> set[FaultKey]:
+        """Returns the firing alerts about the reconciler, without waiting for the lock."""
         return self._own_alerts
 
     def beat(self, is_well: bool) -> None:
@@ -162,9 +162,9 @@ def _matched(
     }
 
 
-def _own_alerts(alerts: dict[str, AlertState]) -> set[tuple[str, str, str]]:
+def _own_alerts(alerts: dict[str, AlertState]) -> set[FaultKey]:
     own = (alert.labels for alert in alerts.values() if alert.firing and own_faults.is_own(alert))
-    return {(labels["alertname"], labels["daemon"], labels["severity"]) for labels in own}
+    return {FaultKey(labels["alertname"], labels["daemon"], labels["severity"]) for labels in own}
 
 
 def _log_abandoned(receiver: str, count: int) -> None:

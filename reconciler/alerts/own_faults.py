@@ -28,6 +28,14 @@ _STALL_WAIT = 2
 _READ_THE_LOG = "Read `journalctl -u htcondor-reconciler`."
 
 
+class FaultKey(NamedTuple):
+    """The labels that tell one alert about the reconciler from another."""
+
+    name: str
+    daemon: str
+    severity: str
+
+
 class Fault(NamedTuple):
     name: str
     # The reconciler's host, or a receiver.
@@ -37,6 +45,10 @@ class Fault(NamedTuple):
     advice: str
     # Seconds for which it must last before it is announced.
     wait: float
+
+    @property
+    def key(self) -> FaultKey:
+        return FaultKey(self.name, self.daemon, self.severity)
 
 
 def is_own(alert: AlertState) -> bool:

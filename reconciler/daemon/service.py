@@ -1,5 +1,6 @@
 """One turn of the daemon: cycle, save, publish, alert."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from msgspec import structs
 
 from reconciler import checks
 from reconciler.alerts import Alerter
-from reconciler.alerts.own_faults import UNDELIVERED, Fault
+from reconciler.alerts.own_faults import UNDELIVERED, Fault, FaultKey
 from reconciler.config import Settings
 from reconciler.config.alerts import Heartbeat
 from reconciler.cycle import cycle
@@ -51,18 +52,21 @@ class Service:
         self._crashes_in_a_row = 0
         self._has_started = False
         self._outages = BriefOutages()
+        self._interval_shortened_at = -math.inf
 
     def status(self) -> Status:
         status, published = self._published
         now, settings, last = time.monotonic(), self.settings, status.report
         age, silence = now - published, now - self._workers.active_until
         max_age = freshness.max_age(settings, last)
+        # Time spent waiting out a longer interval is no stall.
+        waited = min(age, now - self._interval_shortened_at)
         loss, lost_at = self._store.last_loss or (None, 0.0)
         return structs.replace(
             status,
             report_age=age,
             max_age=max_age,
-            stalled=freshness.has_stalled(settings, last, age, self._crashes_in_a_row, silence),
+            stalled=freshness.has_stalled(settings, last, waited, self._crashes_in_a_row, silence),
             crash=self._crash,
             store_error=self._store_error,
             store_loss=loss if now - lost_at < max_age else None,
@@ -111,21 +115,23 @@ class Service:
             expected = isinstance(error, UserError)
             log.error("kept the old settings", error=str(error), exc_info=not expected)
         else:
+            if new.interval < self.settings.interval:
+                self._interval_shortened_at = time.monotonic()
             self.settings, self._titles, self._reload_failed = new, titles, False
             log.info("reloaded the settings")
 
-    def own_alerts(self) -> set[tuple[str, str, str]]:
+    def own_alerts(self) -> set[FaultKey]:
         return self._alerter.own_alerts()
+
+    def cancel_heartbeat(self) -> None:
+        self._alerter.beat(is_well=False)
 
     def announce(self, faults: list[Fault]) -> None:
         """Alerts on our own faults, even while a save hangs."""
-        status = self.status()
-        if status.out_of_date:
-            self._alerter.beat(is_well=False)
         may_save = self._saving.acquire(timeout=_WAIT_FOR_SAVE)
         try:
             # A restart alone mends nothing, so no alert ends before a cycle has finished.
-            alerts = self._alerter.record_faults(faults, may_end=status.report is not None)
+            alerts = self._alerter.record_faults(faults, may_end=self.status().cycles > 0)
             if may_save and not self._store_error:
                 self._save(lambda: self._store.save_alerts(alerts))
             self._alerter.release()
@@ -157,13 +163,13 @@ class Service:
             status = Status(report=report, cycles=last.cycles + 1, last_success=success)
             self._published = status, time.monotonic()
             self._alerter.release()
-        news.log_cycle(report, last.report, before, time.monotonic() - began)
+        news.log_cycle(history, last.report, before, time.monotonic() - began)
         systemd.cycle_finished()
         self._alerter.beat(is_well=status.verdict != "unknown" and self._can_save_and_alert())
 
     def _can_save_and_alert(self) -> bool:
-        """With every receiver down, a heartbeat that stops is the only way left to say so."""
-        down = {daemon for name, daemon, _ in self.own_alerts() if name == UNDELIVERED}
+        """Returns whether saving works and some receiver is up, if there are any."""
+        down = {key.daemon for key in self.own_alerts() if key.name == UNDELIVERED}
         configured = self.settings.alerts.receivers().values()
         receivers = {each.public_name for each in configured if not isinstance(each, Heartbeat)}
         return not self._store_error and not (receivers and receivers <= down)

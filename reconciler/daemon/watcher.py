@@ -6,7 +6,7 @@ from threading import Event, Thread
 import structlog
 
 from reconciler.alerts import own_faults
-from reconciler.alerts.own_faults import Fault
+from reconciler.alerts.own_faults import FaultKey
 from reconciler.daemon import systemd
 from reconciler.daemon.repeats import Repeats
 from reconciler.daemon.service import Service
@@ -21,9 +21,9 @@ class Watcher:
     def __init__(self, service: Service, repeats: Repeats) -> None:
         self._service, self._repeats = service, repeats
         # Since when each fault has lasted, and when alerting was last told, on the monotonic clock.
-        self._since: dict[tuple[str, str, str], float] = {}
+        self._since: dict[FaultKey, float] = {}
         self._told_at = time.monotonic()
-        self._told: set[tuple[str, str, str]] = set()
+        self._told: set[FaultKey] = set()
         self._shown = ""
         self._stopping = Event()
         self._thread = Thread(target=self._watch, name="watcher", daemon=True)
@@ -40,6 +40,8 @@ class Watcher:
                 if (line := systemd.status_line(status)) != self._shown:
                     systemd.show(line)
                     self._shown = line
+                if status.out_of_date:
+                    self._service.cancel_heartbeat()
                 self._announce(status)
                 self._repeats.log_counts()
             except Exception:
@@ -48,7 +50,7 @@ class Watcher:
     def _announce(self, status: Status) -> None:
         """Tells alerting of each change, and once an interval while it has an alert about us."""
         now, firing = time.monotonic(), self._service.own_alerts()
-        faults = {_identity(fault): fault for fault in own_faults.faults_in(status)}
+        faults = {fault.key: fault for fault in own_faults.faults_in(status)}
         self._since = {key: self._since.get(key, now) for key in faults}
         lasting = {
             key: fault
@@ -60,7 +62,3 @@ class Watcher:
         if due or lasting.keys() != self._told:
             self._told, self._told_at = set(lasting), now
             self._service.announce(list(lasting.values()))
-
-
-def _identity(fault: Fault) -> tuple[str, str, str]:
-    return fault.name, fault.daemon, fault.severity

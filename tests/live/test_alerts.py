@@ -10,6 +10,7 @@ import standardwebhooks
 from tests.support import ghosts
 from tests.support.alerting import SECRET
 from tests.support.alertmanager import Alertmanager, everything_to
+from tests.support.databases import column
 from tests.support.product import findings_of, subjects
 from tests.support.receiver import Receiver
 
@@ -143,3 +144,31 @@ def test_thirty_alerts_start_repeat_and_end_together(make_pool, make_receiver):
     assert len(chat.messages) == len(hook.messages) / 2
     for note in chat.messages:
         assert set(re.findall(r"rack\d+\.pool\.test", note["message"])) == rack
+
+
+def test_a_warning_that_lasts_pages_and_leaves_nothing_firing(make_pool, make_receiver):
+    pool, pager, tickets = make_pool(startds=0, negotiator=False), make_receiver(), make_receiver()
+    config = f"""
+        [checks.unreachable_daemon]
+        grace = 5
+        [[alerts.webhooks]]
+        url = "{pager.url}"
+        severities = ["critical"]
+        [[alerts.webhooks]]
+        url = "{tickets.url}"
+    """
+    daemon = pool.run_daemon(config, interval=0.3, settle=0)
+    pool.crash("cm1")
+    pager.wait_for_alerts("firing", alertname="unreachable_daemon")
+    pool.restart("cm1")
+    for receiver in (pager, tickets):
+        receiver.wait_for_alerts("resolved", severity="critical")
+
+    def heard(receiver):
+        return [f"{each['labels']['severity']} {each['status']}" for each in receiver.alerts()]
+
+    page, end = "critical firing", "critical resolved"
+    assert heard(pager) == [page, end]
+    assert heard(tickets) == ["warning firing", page, "warning resolved", end]
+    assert column(daemon.database, "SELECT severity FROM findings") == ["critical"]
+    assert daemon.log.count("findings turned critical") == 1

@@ -32,7 +32,9 @@ def run(pool, tmp_path):
 
         def start(prelude=""):
             command = tmp_path / "command"
-            command.write_text(f'#!/bin/bash\n{prelude}\nexec {shlex.quote(str(COMMAND))} "$@"\n')
+            # Without a buffer, a failed write would leave nothing behind to fail again.
+            lines = "#!/bin/bash", "unset PYTHONUNBUFFERED", prelude
+            command.write_text("\n".join([*lines, f'exec {shlex.quote(str(COMMAND))} "$@"']))
             command.chmod(0o755)
             hook = ["--webhook", receiver.url]
             service = pool.run_daemon(ghosts.SETTINGS, args=hook, command=command, **QUICKLY)

@@ -1,10 +1,18 @@
 """When the verdict is out of date, when that is a stall, and that each interface says the same."""
 
+import contextlib
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from reconciler.config import Settings
-from reconciler.daemon import freshness, systemd
+from reconciler.daemon import freshness, service, systemd
 from reconciler.model.report import CheckRun
+from reconciler.sources.live import LiveWire
+from reconciler.sources.workers import Workers
+from reconciler.store.writer import Store
+from tests.support.ports import free_port
 from tests.support.reports import Site, finding, report, samples
 
 
@@ -69,3 +77,19 @@ def test_what_went_unjudged_is_said_beside_a_clean_verdict():
         assert metrics["check_incomplete", "stuck_slot"] == 1
         assert site.get("/healthz").data.endswith(b" incomplete_checks=1\n")
         assert systemd.status_line(site.status).endswith("not all was judged by stuck_slot")
+
+
+def test_a_reload_that_shortens_a_long_interval_is_no_stall(tmp_path, monkeypatch):
+    def stalled_after(seconds):
+        monkeypatch.setattr(service, "time", SimpleNamespace(monotonic=lambda: began + seconds))
+        return running.status().stalled
+
+    closed = f"127.0.0.1:{free_port()}"
+    slow, quick = (Settings(interval=each, collectors=[closed]) for each in (7200, 60))
+    with contextlib.closing(Store(tmp_path / "reconciler.db")) as store:
+        running = service.Service(Workers(LiveWire(), "fork"), slow, store, lambda: None)
+        began = time.monotonic()
+        assert not stalled_after(7000)
+        running.reload(lambda: quick)
+        assert not stalled_after(7020)
+        assert stalled_after(7200)

@@ -230,3 +230,12 @@ def test_a_receiver_that_is_removed_and_put_back_hears_what_it_missed(make_alert
     alerter.reconfigure(settings_with())
     alerter.reconfigure(settings_with(webhooks=[hook(receiver)]))
     assert len(fire(alerter, "a").outbox) == 1
+
+
+def test_a_heartbeat_is_tried_again_until_it_is_withdrawn(make_alerter, make_receiver):
+    alerter = make_alerter(heartbeat=hook(make_receiver(up=False)))
+    alerter.beat(is_well=True)
+    wait_for(lambda: status(alerter).failed_attempts > 1)
+    assert status(alerter).pending == 1
+    alerter.beat(is_well=False)
+    assert status(alerter).pending == 0
