@@ -193,7 +193,7 @@ class Job(Ad, frozen=True):
     @property
     def disconnected(self) -> bool:
         """Whether this run's shadow is reconnecting. The marks outlive the run that set them."""
-        if self.disconnected_at and self.disconnected_at >= self.started:
+        if self._disconnected_in_this_run:
             return True
         return self.reconnect_attempt is not None and (self.executing or not self.disconnected_at)
 
@@ -202,8 +202,13 @@ class Job(Ad, frozen=True):
         """A shadow that a restarted schedd starts in order to reconnect sets no date."""
         if not self.disconnected:
             return 0
-        dated = self.disconnected_at and self.disconnected_at >= self.started
-        return self.disconnected_at if dated else self.shadow_started
+        return self.disconnected_at if self._disconnected_in_this_run else self.shadow_started
+
+    @property
+    def _disconnected_in_this_run(self) -> bool:
+        # The first look at a job has the start of its shadow, but not that of its run.
+        began = self.started or self.shadow_started
+        return bool(self.disconnected_at) and self.disconnected_at >= began
 
     @property
     def executing(self) -> bool:
