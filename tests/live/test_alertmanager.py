@@ -14,6 +14,8 @@ from tests.support.alertmanager import EXAMPLE, Alertmanager, example_routing
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.no_pool
+
 MILD = {"severity": "warning"}
 
 

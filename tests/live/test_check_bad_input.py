@@ -17,11 +17,13 @@ def assert_refused(result, *words):
     assert [word for word in words if word not in result.stderr] == [], result
 
 
+@pytest.mark.no_pool
 def test_no_collector_is_configured(monkeypatch):
     monkeypatch.delenv("_CONDOR_COLLECTOR_HOST")
     assert_refused(cli("check"), "COLLECTOR_HOST", "--pool")
 
 
+@pytest.mark.no_pool
 def test_an_option_has_one_dash_as_in_condor_status():
     result = cli("check", "-pool", "127.0.0.1:1")
 
@@ -29,6 +31,7 @@ def test_an_option_has_one_dash_as_in_condor_status():
     assert "'-pool'. Options here begin with two dashes" in result.stderr
 
 
+@pytest.mark.no_pool
 def test_htcondors_own_configuration_is_malformed(monkeypatch, tmp_path):
     (tmp_path / "condor_config").write_text("not a setting\n")
     monkeypatch.setenv("CONDOR_CONFIG", str(tmp_path / "condor_config"))
@@ -39,6 +42,7 @@ def test_htcondors_own_configuration_is_malformed(monkeypatch, tmp_path):
     assert "point CONDOR_CONFIG at a good one" in result.stderr
 
 
+@pytest.mark.no_pool
 def test_no_code_is_loaded_from_the_working_directory(tmp_path):
     for module in ("htcondor2", "multiprocessing", "reconciler"):
         (tmp_path / f"{module}.py").write_text("open('loaded', 'w')\n")
@@ -49,11 +53,13 @@ def test_no_code_is_loaded_from_the_working_directory(tmp_path):
     assert_refused(result, "refused")
 
 
+@pytest.mark.no_pool
 def test_a_short_deadline_is_not_blamed_on_htcondors_configuration(tmp_path):
     (config := tmp_path / "hasty.toml").write_text("deadlines.collector = 0.00001\n")
     assert_refused(cli(*CHECK, "--config", config), "No collector answered")
 
 
+@pytest.mark.no_pool
 def test_a_closed_pipe_is_no_warning():
     with subprocess.Popen([COMMAND, "demo"], stdout=subprocess.PIPE) as demo:
         demo.stdout.close()
@@ -61,12 +67,14 @@ def test_a_closed_pipe_is_no_warning():
     assert demo.returncode == 3
 
 
+@pytest.mark.no_pool
 def test_nothing_listens_at_the_address():
     address = f"127.0.0.1:{free_port()}"
     assert_refused(cli(*CHECK, "--pool", address), address, "refused", "Check the address")
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1:port", "127.0.0.1:70000", "http://127.0.0.1"])
+@pytest.mark.no_pool
 def test_the_address_is_malformed(address):
     assert_refused(cli("check", "--pool", address), "HOST:PORT")
 
@@ -82,6 +90,7 @@ def test_the_address_is_malformed(address):
         ("[[ignore]]\ncheck = 'phantom'\nreason = 'x'", ["ignore[1]", "did you mean phantom_job"]),
     ],
 )
+@pytest.mark.no_pool
 def test_a_setting_is_misspelt(tmp_path, setting, words):
     (tmp_path / "settings.toml").write_text(setting)
     assert_refused(cli("check", "--config", tmp_path / "settings.toml"), *words)
@@ -136,6 +145,7 @@ def test_a_frozen_startd_costs_its_own_answer_alone(make_pool):
     ]
 
 
+@pytest.mark.no_pool
 def test_a_temporary_directory_too_deep_for_a_socket_is_not_needed(tmp_path, monkeypatch):
     (deep := tmp_path / ("x" * 120)).mkdir()
     monkeypatch.setenv("TMPDIR", str(deep))

@@ -56,6 +56,7 @@ class Notifications:
         raise AssertionError(f"No {name}={text} came")
 
 
+@pytest.mark.no_pool
 def test_the_unit_is_valid_and_hardened(tmp_path):
     (unit := tmp_path / UNIT.name).write_text(UNIT.read_text().replace(INSTALLED, str(COMMAND)))
     verified = analyze("verify", unit)
@@ -72,6 +73,7 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
     assert int(own["WatchdogSec"][0]) > Settings().interval + Settings().slowest_cycle
 
 
+@pytest.mark.no_pool
 def test_sysusers_makes_the_units_account(tmp_path):
     (tmp_path / "etc").mkdir()
     sysusers = programs.find("systemd-analyze").with_name("systemd-sysusers")

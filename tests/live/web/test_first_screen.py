@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from reconciler.model.report import CheckRun, SourceStatus
 from reconciler.model.source import State
 from tests.support.browser import FINDINGS, PHONE, is_too_wide, is_uncovered
 from tests.support.reports import finding, half_lost, report
+
+pytestmark = pytest.mark.no_pool
 
 LISTS = "", "findings", "machines", "sources"
 AGE = "[data-age]"

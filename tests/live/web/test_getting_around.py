@@ -2,11 +2,14 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from reconciler.model.source import Source
 from tests.support.browser import FINDINGS, is_uncovered, search, tab_to
 from tests.support.reports import finding, report
+
+pytestmark = pytest.mark.no_pool
 
 
 def listed_jobs(page):

@@ -16,6 +16,8 @@ from tests.support.browser import (
 )
 from tests.support.reports import Site, finding, report
 
+pytestmark = pytest.mark.no_pool
+
 CRITICAL = finding(900, "ep900.example.org", severity="critical")
 
 
