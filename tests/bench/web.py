@@ -43,9 +43,10 @@ def serve(findings, machines, orders):
     gc.freeze()
     with reports.Site() as site:
         orders.send(site.url)
-        while orders.recv() == "new report":
-            site.show(structs.replace(report))
-            orders.send(None)
+        while (order := orders.recv()) != "compute":
+            if order == "new report":
+                site.show(structs.replace(report))
+            orders.send(1000 * time.process_time())
         while not orders.poll():
             site.show(structs.replace(report))
             until = time.monotonic() + 1
@@ -62,16 +63,21 @@ def fetch(url):
 
 
 def at_rest(url, orders):
-    print(f"  {'median of ' + str(RUNS):24}{'new Report':>14}{'same Report':>14}{'size':>14}")
+    def processor_time(order):
+        orders.send(order)
+        return orders.recv()
+
+    titles = "new Report", "its CPU time", "same Report", "size"
+    print(f"  {'median of ' + str(RUNS):24}" + "".join(f"{title:>14}" for title in titles))
     for name, path in PATHS.items():
-        first, again = [], []
+        first, worked, again = [], [], []
         for _ in range(RUNS):
-            orders.send("new report")
-            orders.recv()
+            before = processor_time("new report")
             first.append(fetch(url + path)[0])
+            worked.append(processor_time("same report") - before)
             milliseconds, size = fetch(url + path)
             again.append(milliseconds)
-        times = "".join(f"{statistics.median(each):11.1f} ms" for each in (first, again))
+        times = "".join(f"{statistics.median(each):11.1f} ms" for each in (first, worked, again))
         print(f"  {name:24}{times}{size / 1000:11,.0f} kB")
 
 

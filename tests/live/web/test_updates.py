@@ -176,3 +176,31 @@ def test_a_page_says_in_sight_when_the_reconciler_does_not_answer(page, screen):
         hurry_to_next_update(page)
         expect(page.get_by_text("The pool's daemons agree")).to_be_in_viewport()
         expect(page.get_by_role("alert")).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    "proxy",
+    [lambda route: None, lambda route: route.fulfill(status=200, body="<h1>Log in</h1>")],
+    ids=["hangs", "asks to log in"],
+)
+def test_a_proxy_that_does_not_pass_the_request_on_is_no_answer(site, page, proxy):
+    site.show(report())
+    page.goto(site.url)
+    page.route("**/*", proxy)
+
+    hurry_to_next_update(page)
+    page.clock.run_for(10_000)
+
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    expect(page.get_by_text("The pool's daemons agree")).to_be_hidden()
+
+
+def test_a_finding_that_closes_while_it_is_shown_loses_its_remedy(site, page):
+    site.show(report([finding(key="k")]))
+    page.goto(f"{site.url}/finding?check=phantom_job&key=k")
+    tab_to(page, page.get_by_role("button", name="Copy"))
+
+    finish_a_cycle(site, page, [])
+
+    expect(page.locator("h1")).to_have_text("This finding is not open")
+    expect(page.locator("main")).not_to_contain_text("condor_vacate_job")

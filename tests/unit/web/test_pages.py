@@ -62,11 +62,12 @@ def test_an_old_report_does_not_call_the_pool_clean(site, why):
 
 def test_the_reconcilers_own_troubles_show(site):
     late = ReceiverStatus(name="pager", pending=1, oldest_pending_seconds=600, error="HTTP 500")
-    site.show(report(), store_error="disk full", reload_failed=True, receivers=(late,))
+    troubles = {"store_error": "disk full", "store_loss": "emptied", "reload_failed": True}
+    site.show(report(), receivers=(late,), **troubles)
 
     page = site.text("/")
 
-    for words in "disk full", "settings were refused", "waited 10 min for delivery: HTTP 500":
+    for words in "disk full", "was emptied", "were refused", "waited 10 min for delivery: HTTP 500":
         assert words in page
 
 
