@@ -34,3 +34,8 @@ class Check:
         if self.analysis is None:
             return frozenset()
         return (pool.rules if self.analysis == "rules" else pool.idle).failed
+
+    def not_seen_whole(self, pool: Snapshot) -> frozenset[Source]:
+        """Returns the daemons of which some ads went unanalysed, by a failure or past a limit."""
+        unfinished = pool.idle.unfinished if self.analysis == "idle_jobs" else frozenset()
+        return self.not_analysed(pool) | unfinished

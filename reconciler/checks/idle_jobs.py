@@ -27,7 +27,7 @@ class Alike:
     @cached_property
     def first(self) -> Judgement:
         """The judgement of the oldest job."""
-        return min(self.judgements, key=_seniority)
+        return min(self.judgements, key=lambda each: each.kind.seniority)
 
     @cached_property
     def count(self) -> int:
@@ -99,6 +99,26 @@ def unjudged(pool: Snapshot) -> Iterator[str]:
     if skipped := pool.idle.skipped:
         kinds = counted(len(skipped), "kind")
         yield f"{kinds} of job with expressions past the limits, such as {min(skipped)}"
+    for schedd in sorted(pool.idle.unfinished):
+        yield f"some idle jobs of {schedd.name}, which has more kinds than there was time for"
+
+
+def unjudged_on_slots(pool: Snapshot) -> Iterator[str]:
+    """Yields what a check that tries jobs on slots could not judge."""
+    yield from unjudged(pool)
+    yield from jobs_that((each.unjudged, each) for each in pool.idle.judgements)
+
+
+def jobs_that(reasons: Iterable[tuple[str, Judgement]]) -> Iterator[str]:
+    """Yields a phrase for each reason that is not empty, with a count and an example."""
+    by_reason: dict[str, list[JobKind]] = {}
+    for reason, each in reasons:
+        if reason:
+            by_reason.setdefault(reason, []).append(each.kind)
+    for reason, kinds in sorted(by_reason.items()):
+        jobs = counted(sum(len(kind.idle_for) for kind in kinds), "idle job")
+        example = min(kinds, key=lambda kind: kind.seniority).oldest
+        yield f"{jobs}, such as {evidence.job_label(example)}, that {reason}"
 
 
 def collectors(pool: Snapshot) -> frozenset[Source]:
@@ -114,8 +134,3 @@ def _ranges(spans: Iterable[Span]) -> list[str]:
         else:
             ranges.append([span.cluster, span.first, span.last])
     return [f"{c}.{first}" + (f"-{last}" if last > first else "") for c, first, last in ranges]
-
-
-def _seniority(judgement: Judgement) -> tuple[int, list[str]]:
-    number = number_of(judgement.kind.oldest)
-    return -judgement.kind.idle_for[0], [part.zfill(20) for part in number.split(".")]

@@ -1,12 +1,17 @@
 """Tells for how long no negotiation cycle has finished, from an ad that may be minutes old."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from reconciler.model.ads import DaemonAd
 from reconciler.model.snapshot import Snapshot
+from reconciler.model.text import duration
 
 _USUAL_UPDATE_INTERVAL = 300
 _SLACK = 3
+# A rejection shows a negotiator in the middle of a long cycle. A user can forge one, so it excuses
+# only this much more silence: three times what a cycle may take by default.
+_LONGEST_CYCLE = 3600
 
 
 class Stall(NamedTuple):
@@ -15,32 +20,63 @@ class Stall(NamedTuple):
     seconds: int
     # No ad dates it, so it must be watched for the grace.
     undated: bool = False
+    # Only the ages of jobs date it, and their owners can write those.
+    dated_by_jobs: bool = False
 
 
 def stall(pool: Snapshot, grace: int) -> Stall | None:
-    """Of several negotiators, the one that finished a cycle last speaks for all."""
-    waiting = list(pool.idle.waiting(grace))
-    collectors = [collector for collector in pool.collectors.values() if collector.answered]
-    # A rejection shows a negotiator at work, even in the middle of a long cycle.
-    rejections = [each.kind.rejection.ago for each in pool.idle.judgements if each.kind.rejection]
-    if not waiting or min(rejections, default=grace) < grace:
-        return None
-    ads = [
-        (ad, collector.age(ad.heard)) for collector in collectors for ad in collector.negotiators
-    ]
-    if ads:
-        ad, age = min(ads, key=lambda pair: _quiet_when_sent(pair[0]) + pair[1])
-        return Stall(ad, _quiet_when_sent(ad) + age) if _has_stalled(ad, age, grace) else None
+    found = _silence(pool, grace)
+    return None if found is None or _is_excused(found, pool, grace) else found
 
-    local = [each for each in waiting if not each.flocks]
-    if pool.from_files or not local or not all(c.ok for c in pool.collectors.values()):
+
+def is_listed(pool: Snapshot) -> bool:
+    return any(collector.negotiators for collector in pool.collectors.values())
+
+
+def stall_of_listed(pool: Snapshot, grace: int) -> Stall | None:
+    """Returns the stall that the ads show. The negotiator that worked last speaks for all."""
+    ads = [(ad, view.age(ad.heard)) for view in pool.collectors.values() for ad in view.negotiators]
+    if not ads:
         return None
+    ad, age = min(ads, key=lambda pair: _quiet_when_sent(pair[0]) + pair[1])
+    return Stall(ad, _quiet_when_sent(ad) + age) if _has_stalled(ad, age, grace) else None
+
+
+def unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    """Yields why it is not known whether the jobs that wait have a working negotiator."""
+    if (found := _silence(pool, grace)) and found.ad and _is_excused(found, pool, grace):
+        yield (
+            f"negotiator {found.ad.name} has finished no cycle for {duration(found.seconds)}, "
+            "but a job was rejected since, so it may be in a long one"
+        )
+    if not is_listed(pool) and any(pool.idle.waiting(grace)) and not _would_be_listed(pool):
+        yield "jobs wait and no negotiator is listed, but not every collector's ads are known"
+
+
+def _silence(pool: Snapshot, grace: int) -> Stall | None:
+    if not (waiting := list(pool.idle.waiting(grace))):
+        return None
+    if is_listed(pool):
+        return stall_of_listed(pool, grace)
+    local = [each for each in waiting if not each.flocks]
+    if not local or not _would_be_listed(pool):
+        return None
+    if (ago := pool.idle.negotiated_ago) is not None:
+        return Stall(None, ago) if ago >= grace else None
     # It may have shut down a moment ago, unless a match has been there for the taking.
-    untaken = [
-        min(j.waited, j.free_slot.matched_for) for j in local if j.free_slot and not j.policy
-    ]
-    longest = max(untaken, default=-1)
-    return Stall(None, longest) if longest >= grace else Stall(None, grace, undated=True)
+    untaken = [j.matched_for for j in local if j.free_slot and not (j.limits.reached or j.parallel)]
+    if (longest := max(untaken, default=-1)) >= grace:
+        return Stall(None, longest, dated_by_jobs=True)
+    return Stall(None, grace, undated=True)
+
+
+def _would_be_listed(pool: Snapshot) -> bool:
+    return not pool.from_files and all(collector.ok for collector in pool.collectors.values())
+
+
+def _is_excused(found: Stall, pool: Snapshot, grace: int) -> bool:
+    rejections = [each.kind.rejection.ago for each in pool.idle.judgements if each.kind.rejection]
+    return min(rejections, default=grace) < grace and found.seconds < grace + _LONGEST_CYCLE
 
 
 def _quiet_when_sent(ad: DaemonAd) -> int:

@@ -12,6 +12,9 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.text import comment, counted, duration
 
+# One finding lasts from when its ad goes stale to after that expires.
+_KEY = "negotiator"
+
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     if not (stall := negotiation.stall(pool, grace)):
@@ -19,19 +22,26 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     name = stall.ad.name if stall.ad else "negotiator"
     answered = [collector.source for collector in pool.collectors.values() if collector.answered]
     schedds = {Source("schedd", each.kind.schedd) for each in pool.idle.waiting(grace)}
+    # A page stands when the last ad that dated the stall expires.
+    standing = pool.memory.findings.get((CHECK.name, _KEY))
+    has_paged = standing is not None and standing.finding.severity == "critical"
     yield Suspicion(
         subject=name,
-        # One finding lasts from when its ad goes stale to after that expires.
-        key="negotiator",
+        key=_KEY,
         same=(name, stall.ad.last_negotiation if stall.ad else 0),
         listed_by=answered[0],
         needs=frozenset(answered) | schedds if stall.ad else idle_jobs.collectors(pool) | schedds,
         blame=Source("negotiator", name),
         severity="critical",
-        lasted=stall.seconds,
+        lasted=0 if stall.dated_by_jobs and not has_paged else stall.seconds,
         wait=grace if stall.undated else 0,
         explain=partial(_explain, pool, stall, grace),
     )
+
+
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    yield from idle_jobs.unjudged(pool)
+    yield from negotiation.unjudged(pool, pool.idle.graces.get(CHECK.name, 0))
 
 
 def _explain(pool: Snapshot, stall: Stall, grace: int) -> Explanation:
@@ -67,5 +77,5 @@ CHECK = Check(
     reads=("schedd", "collector"),
     grace=900,
     analysis="idle_jobs",
-    unjudged=idle_jobs.unjudged,
+    unjudged=_unjudged,
 )

@@ -11,31 +11,68 @@ from reconciler.model.idle import FreeSlot, Hiding, Judgement
 from reconciler.model.names import host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure
-from reconciler.model.text import command, comment, duration
+from reconciler.model.text import command, comment, counted, duration
 
 # No attribute dates an edit to a job, so `run` watches for two negotiation cycles.
 _WATCH = 120
+# So many hopeless jobs can use up a submitter's time in each cycle.
+_MANY = 1000
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    stall_grace = pool.idle.graces.get("stalled_negotiator")
-    if stall_grace is not None and negotiation.stall(pool, stall_grace):
-        return
-    able = [each for each in pool.idle.waiting(0) if _could_start(each, pool)]
+    able = [each for each in _beside_free_slots(pool, grace) if not each.limits.may_hold_it]
     hidden = [each for each in able if each.hiding]
-    starved = [each for each in able if not each.hiding and _matched_for(each) >= grace]
+    starved = [each for each in able if not each.hiding]
     for jobs in idle_jobs.alike(hidden, _differing) + idle_jobs.alike(starved, _differing, grace):
         named = jobs.first.hiding is not None
         yield jobs.suspicion(
             also_needs=[each.source for each in pool.collectors.values() if each.ok],
             confidence="confirmed" if named else "probable",
             wait=0 if named or not pool.memory.daemons else min(grace, _WATCH),
-            explain=partial(_explain, jobs),
+            explain=partial(_explain, pool, jobs),
         )
 
 
+def likely_causes(pool: Snapshot, judgement: Judgement) -> list[str]:
+    """Returns the signs of why the negotiator does not get to a job, each as part of a sentence."""
+    kind, causes = judgement.kind, list(judgement.limits.neglect)
+    hopeless = sum(
+        each.kind.idle_at_least(kind.idle_for[0])
+        for each in pool.idle.judgements
+        if each.impasse and (each.kind.schedd, each.kind.owner) == (kind.schedd, kind.owner)
+        if not each.on_schedd
+    )
+    if hopeless >= _MANY:
+        causes.append(
+            f"{counted(hopeless, 'job')} of the same owner that no slot can run are ahead of it, "
+            "and may use up the negotiator's time for that owner"
+        )
+    if not negotiation.is_listed(pool):
+        causes.append("no collector lists a negotiator")
+    return causes
+
+
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    yield from idle_jobs.unjudged_on_slots(pool)
+    waiting = _beside_free_slots(pool, pool.idle.graces.get("starved_job", 0))
+    yield from idle_jobs.jobs_that(
+        (f"may be held back by a limit that could not be tried: {each.limits.open[0]}", each)
+        for each in waiting
+        if each.limits.open and not each.limits.reached
+    )
+
+
+def _beside_free_slots(pool: Snapshot, grace: int) -> list[Judgement]:
+    """Returns the kinds that could have started for the grace, or that are hidden."""
+    stall_grace = pool.idle.graces.get("stalled_negotiator")
+    if stall_grace is not None and negotiation.stall(pool, stall_grace):
+        return []
+    long_enough = (j for j in pool.idle.waiting(0) if j.hiding or j.matched_for >= grace)
+    return [each for each in long_enough if _could_start(each, pool)]
+
+
 def _could_start(judgement: Judgement, pool: Snapshot) -> bool:
-    if not judgement.free_slot or judgement.policy:
+    if not judgement.free_slot or judgement.parallel:
         return False
     # A slot that is free only in a collector's copy is `stale_ad` or `ghost_ad`.
     startd = pool.startd_of(judgement.free_slot.name)
@@ -45,34 +82,42 @@ def _could_start(judgement: Judgement, pool: Snapshot) -> bool:
     return not startd or startd.failure not in (Failure.REFUSED, Failure.REPLACED)
 
 
-def _matched_for(judgement: Judgement) -> int:
-    return min(judgement.waited, judgement.free_slot.matched_for) if judgement.free_slot else 0
-
-
 def _differing(judgement: Judgement) -> list[str]:
     return sorted(judgement.hiding.differences) if judgement.hiding else []
 
 
-def _explain(jobs: Alike) -> Explanation:
+def _explain(pool: Snapshot, jobs: Alike) -> Explanation:
     slot, hiding = jobs.first.free_slot, jobs.first.hiding
     assert slot
     if hiding:
         return _explain_hidden(jobs, slot, hiding)
-    matched, rejection = _matched_for(jobs.first), jobs.kind.rejection
+    matched, rejection = jobs.first.matched_for, jobs.kind.rejection
+    causes, untried = likely_causes(pool, jobs.first), jobs.first.limits.unread
+    seen = (
+        f"The negotiator last rejected it {duration(rejection.ago)} ago: {rejection.reason}."
+        if rejection
+        else "It has no rejection from the negotiator."
+    )
+    seen += f" Likely cause: {'; '.join(causes)}." if causes else ""
+    seen += f" Not tried: {'; '.join(untried)}." if untried else ""
+    verify = remedies.lines(
+        comment("See what the negotiator makes of it, and its owner's share (read only):"),
+        jobs.on_oldest("condor_q", "-better-analyze"),
+        command("condor_userprio", "-all"),
+        comment("Then look for the job in the NegotiatorLog, and the slot in the SchedLog."),
+    )
     return Explanation(
         summary=f"{jobs.label} and the free slot {slot.name} have matched each other for "
-        f"{duration(matched)}, and no policy that can be seen holds the job back.",
-        remedy=remedies.lines(
-            comment("See what the negotiator makes of it, and its owner's share (read only):"),
-            jobs.on_oldest("condor_q", "-better-analyze"),
-            command("condor_userprio", "-all"),
-            comment("Then look for the job in the NegotiatorLog, and the slot in the SchedLog."),
-        ),
+        f"{duration(matched)}, and no policy that can be seen holds the job back. {seen}",
+        remedy=verify,
+        verify=verify,
         evidence=jobs.evidence
         | {
             "slot": slot.name,
             "matched_for": matched,
             "last_rejection": rejection.reason if rejection else None,
+            "likely_causes": causes,
+            "limits_not_tried": list(untried),
         },
         machine=host_of(slot.name),
         schedd=jobs.kind.schedd,
@@ -117,5 +162,5 @@ CHECK = Check(
     reads=("schedd", "collector"),
     grace=900,
     analysis="idle_jobs",
-    unjudged=idle_jobs.unjudged,
+    unjudged=_unjudged,
 )

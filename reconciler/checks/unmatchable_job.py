@@ -18,24 +18,33 @@ _LONGEST_COMMAND = 4000
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    # The one slot that fits may be known only to the collector that was not read.
-    all_slots_known = all(collector.ok for collector in pool.collectors.values())
-    stuck = (
-        each
-        for each in pool.idle.judgements
-        if each.impasse and each.kind.idle_for[0] >= grace and (all_slots_known or each.on_schedd)
-    )
+    read = [collector.source for collector in pool.collectors.values() if collector.ok]
+    # A slot that fits may be known only to a collector that was not read.
+    unread = sorted(name for name, collector in pool.collectors.items() if not collector.ok)
+    stuck = (each for each in _stuck(pool, grace) if read or each.on_schedd)
     for jobs in idle_jobs.alike(stuck, _cause, grace):
         impasse = jobs.first.impasse
         assert impasse
         may_come = not jobs.first.on_schedd and (
-            pool.elastic or jobs.first.flocks or pool.from_files or not impasse.blockers
+            pool.elastic or jobs.first.flocks or pool.from_files or not impasse.blockers or unread
         )
         yield jobs.suspicion(
-            also_needs=idle_jobs.collectors(pool),
+            also_needs=[] if jobs.first.on_schedd else read,
             confidence="probable" if may_come else "confirmed",
-            explain=partial(_explain, jobs, impasse, may_come),
+            explain=partial(_explain, jobs, impasse, bool(may_come), unread),
         )
+
+
+def _stuck(pool: Snapshot, grace: int) -> Iterator[Judgement]:
+    return (j for j in pool.idle.judgements if j.impasse and j.kind.idle_for[0] >= grace)
+
+
+def _unjudged(pool: Snapshot) -> Iterator[str]:
+    yield from idle_jobs.unjudged_on_slots(pool)
+    if not any(collector.ok for collector in pool.collectors.values()):
+        stuck = _stuck(pool, pool.idle.graces.get("unmatchable_job", 0))
+        reason = "may fit a slot that no collector lists yet"
+        yield from idle_jobs.jobs_that((reason, each) for each in stuck if not each.on_schedd)
 
 
 def why(impasse: Impasse) -> str:
@@ -66,19 +75,23 @@ def _blocked(blocker: Blocker, machine: str) -> str:
     return f"{who} refuses it by {_quoted(blocker)} ({blocker.reason})"
 
 
-def _explain(jobs: Alike, impasse: Impasse, may_come: bool) -> Explanation:
+def _explain(jobs: Alike, impasse: Impasse, may_come: bool, unread: Sequence[str]) -> Explanation:
     if jobs.first.on_schedd:
         verdict = "its schedd cannot start it"
+    elif unread:
+        verdict = f"there is no such slot, unless only collector {' or '.join(unread)} knows of it"
+    elif may_come:
+        verdict = "there is no such slot at present"
     else:
-        verdict = (
-            "there is no such slot at present"
-            if may_come
-            else "even an empty pool could not run it"
-        )
+        verdict = "even an empty pool could not run it"
     idle = duration(jobs.kind.idle_for[0])
     return Explanation(
         summary=f"{jobs.label} has been idle for {idle}, and {verdict}: {why(impasse)}.",
-        remedy=_remedy(jobs, impasse, may_come),
+        remedy=_remedy(jobs, impasse),
+        verify=remedies.lines(
+            comment("Such a slot may exist elsewhere, or come later. To verify (read only):"),
+            jobs.on_oldest("condor_q", "-better-analyze"),
+        ),
         evidence=jobs.evidence
         | {
             "blocking_clauses": [blocker.clause for blocker in impasse.blockers],
@@ -91,12 +104,7 @@ def _explain(jobs: Alike, impasse: Impasse, may_come: bool) -> Explanation:
     )
 
 
-def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
-    if may_come:
-        return remedies.lines(
-            comment("Such a slot may exist elsewhere, or come later. To verify (read only):"),
-            jobs.on_oldest("condor_q", "-better-analyze"),
-        )
+def _remedy(jobs: Alike, impasse: Impasse) -> str:
     lines = []
     if any(each.side == "job" and is_pin(each.clause) for each in impasse.blockers):
         # Without that clause it could run anywhere, and what else blocks it depends on the machine.
@@ -126,7 +134,7 @@ def _remedy(jobs: Alike, impasse: Impasse, may_come: bool) -> str:
 def _edits(blockers: Sequence[Blocker], relaxed: str) -> list[tuple[str, str]]:
     """A request must be lowered, and not only its clause removed, since slots test it too."""
     own = [blocker for blocker in blockers if blocker.side == "job"]
-    edits = [(b.lower[0], str(b.lower[1])) for b in own if b.lower]
+    edits = [blocker.lower for blocker in own if blocker.lower]
     if len(edits) < len(own) and len(relaxed) <= _LONGEST_COMMAND:
         edits.append(("Requirements", relaxed))
     return edits
@@ -139,5 +147,5 @@ CHECK = Check(
     reads=("schedd", "collector"),
     grace=900,
     analysis="idle_jobs",
-    unjudged=idle_jobs.unjudged,
+    unjudged=_unjudged,
 )

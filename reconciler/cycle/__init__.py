@@ -52,6 +52,7 @@ def cycle(reader: Reader, memory: Memory) -> Outcome:
         watches=watches,
         daemons=known,
         runs_seen=daemons.runs_seen(pool),
+        read_of_jobs=pool.idle.read_of_jobs or memory.read_of_jobs,
     )
     scoped = bool(settings.scope.machines)
     report = reporting.report(pool, suspects, memory, closed, waited, today, scoped)

@@ -141,7 +141,7 @@ def _watches(
 
 def _could_be_seen(check: str, watch: Watch, pool: Snapshot, suspects: Suspects) -> bool:
     """For a watch that is no longer suspected: whether that is known, and not just unseen."""
-    if check in suspects.errors or watch.needs & suspects.checks[check].not_analysed(pool):
+    if check in suspects.errors or watch.needs & suspects.checks[check].not_seen_whole(pool):
         return False
     return all(_was_read(source, watch.confidence, pool) for source in watch.needs)
 
@@ -177,14 +177,14 @@ def _is_settled(standing: OpenFinding, pool: Snapshot, suspects: Suspects) -> bo
     if (job := pool.job(finding.subject)) and job.withheld:
         return False
     check = suspects.checks[finding.check]
-    if standing.needs & check.not_analysed(pool):
+    if standing.needs & check.not_seen_whole(pool):
         return False
     if finding.blame.kind == "collector" and finding.blame.name == finding.subject:
         return all((view := pool.view(source)) and view.answered for source in standing.needs)
     was_read = all(_was_read(source, finding.confidence, pool) for source in standing.needs)
     if check.analysis:
         return was_read and not (
-            check.analysis == "idle_jobs" and finding.subject in pool.idle.skipped
+            check.analysis == "idle_jobs" and finding.subject in pool.idle.undecided
         )
     if was_read:
         return True

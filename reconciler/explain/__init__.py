@@ -43,7 +43,7 @@ def account_of(typed: str, reader: Reader, daemons: Snapshot) -> Account:
     findings = [each for each in report.findings if _concerns(each, focus, comparisons)]
     entry = focus.entry
     if entry and entry.status == JobStatus.IDLE:
-        verdict = prospects.of_idle_job(pool, focus.name, focused.breakdown)
+        verdict = prospects.of_idle_job(pool, entry, focused.breakdown)
     else:
         verdict = _agreement(focus, comparisons)
     held = entry.hold_reason if entry and entry.status == JobStatus.HELD else None

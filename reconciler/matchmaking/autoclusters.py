@@ -16,7 +16,7 @@ Judged = tuple[Judgement, Attributes]
 def mark_hidden(judged: Sequence[Judged]) -> list[Judgement]:
     rejected: dict[tuple[str, str, int | None], tuple[Rejection, Attributes]] = {}
     for judgement, attributes in judged:
-        rejection, key = judgement.kind.rejection, _autocluster(judgement)
+        rejection, key = judgement.kind.rejection, judgement.kind.autocluster_key
         if rejection and rejection.reason.startswith(NO_MATCH) and not judgement.free_slot:
             latest = rejected.get(key)
             if judgement.kind.autocluster is not None and not (
@@ -26,17 +26,13 @@ def mark_hidden(judged: Sequence[Judged]) -> list[Judgement]:
 
     marked = []
     for judgement, attributes in judged:
-        ahead = rejected.get(_autocluster(judgement))
+        ahead = rejected.get(judgement.kind.autocluster_key)
         if ahead and _was_passed_over(judgement, ahead[0]):
             differences = _differences(attributes, ahead[1])
             hiding = Hiding(ahead[0], differences) if differences else None
             judgement = structs.replace(judgement, hiding=hiding)
         marked.append(judgement)
     return marked
-
-
-def _autocluster(judgement: Judgement) -> tuple[str, str, int | None]:
-    return judgement.kind.schedd, judgement.kind.owner, judgement.kind.autocluster
 
 
 def _was_passed_over(judgement: Judgement, other: Rejection) -> bool:

@@ -28,10 +28,13 @@ _CHANGES = re.compile(
     r"|mycurrenttime|lastheardfrom|servertime|monitorself.*|recent.*|daemoncoredutycycle"
     r"|remote(owner|user|negotiatinggroup|autoregroup|scheddname)|currentrank|jobstarts?"
     r"|child[a-z]+|numdynamicslots.*|totalslots|slot\d+_.*|retirementtimeremaining"
+    r"|vm_availnum|vm_memory"
     r"|total(time.*|(job|claim)(run|suspend)time|.*jobs(running|idle)?|jobads)"
 )
-# A schedd tries local jobs against an ad that has these, and advertises one that does not.
+# A schedd tries local jobs against an ad that has just these, and advertises another.
 _SCHEDD_KEEPS = re.compile(
+    r"total(local|scheduler)jobs(idle|running)|start(local|scheduler)universe|startjobtimer|"
+    r"myshadowsockname|"
     r"arch|opsys.*|memory|disk|cpus|has(container|sif)|(uid|accounting)domain|accountantname"
     r"|(max|min|num|job|flock|swap|schedd|shadow|bad).*|reservedswap|condoradministrator"
     r"|currentmatchmakingcurb|negotiationrequesttime|exitwhendone|queuecleaninterval"

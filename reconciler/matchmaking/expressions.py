@@ -4,7 +4,7 @@ Nothing here evaluates or imports the library, so it is safe in any process.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -18,6 +18,10 @@ _WORD = re.compile(
     rf"(?P<dot>\.\s*+)?(?:(?P<scope>my|target)\s*+\.\s*+)?(?P<name>{_NAME})"
     r"(?:(?P<call>\s*+\((?P<no_arguments>\s*+\))?)|(?P<defined>\s*+=(?![=?!])))?"
     rf"|{OPAQUE}|\d[\w.]*+",
+    re.IGNORECASE | re.DOTALL | re.ASCII,
+)
+_OF_NAMED_AD = re.compile(
+    rf"{OPAQUE}|\d[\w.]*+|(?P<name>[a-z_]\w*+)(?:\s*+\.\s*+(?P<inner>[a-z_]\w*+)|(?P<call>\s*+\())?",
     re.IGNORECASE | re.DOTALL | re.ASCII,
 )
 _UNFAMILIAR = re.compile(rf"{OPAQUE}|\b(?P<real>\d\.\d{{15}}E[-+]\d+)| is(?:nt)? ", re.DOTALL)
@@ -100,6 +104,25 @@ def readable(text: str) -> str:
         return repr(float(found[0])) if found["real"] else _FAMILIAR.get(found[0], found[0])
 
     return _UNFAMILIAR.sub(familiar, text)
+
+
+def as_job_clause(start_vanilla: str, owner: Mapping[str, str] | None) -> str:
+    """Returns START_VANILLA_UNIVERSE as a clause of a job, which is how a schedd sends it on.
+
+    It reads ads that it calls JOB, SLOT and OWNER. What is not known becomes an `eval()`.
+    """
+
+    def rewritten(word: re.Match[str]) -> str:
+        name, inner = (word["name"] or "").lower(), word["inner"]
+        if not name or word["call"] or (name in _KEYWORDS - _ADS) or name == "currenttime":
+            return word[0]
+        if inner and name in ("job", "slot"):
+            return f"{'MY' if name == 'job' else 'TARGET'}.{inner}"
+        if inner and name == "owner" and owner is not None:
+            return owner.get(inner.lower(), "undefined")
+        return f'eval("{word[0]}")' if name in {"job", "slot", "owner", *_ADS} else "undefined"
+
+    return _OF_NAMED_AD.sub(rewritten, start_vanilla)
 
 
 def _references(text: str) -> Iterator[Reference]:

@@ -7,6 +7,8 @@ from typing import Any
 
 from classad2 import ClassAdException, ExprTree, Value
 
+from reconciler.matchmaking import devices
+from reconciler.matchmaking.certainty import TIME
 from reconciler.matchmaking.clauses import named_attribute
 from reconciler.matchmaking.expressions import Reference, at_time, readable, references
 from reconciler.matchmaking.trial import Test, Trial
@@ -15,6 +17,7 @@ from reconciler.model.names import host_of
 from reconciler.model.text import counted, shortened
 
 _SHOWN = 4
+_TOO_LATE = "it depends on the time, and waiting cannot make it true"
 _ATTRIBUTE = r"(?:(?:target|my)\.)?(?P<name>[a-z_]\w*)"
 _OPERATOR = r" (?P<operator>>=|<=|>|<|==|=\?=|is) "
 _OPERAND = r'(?P<operand>"(?:[^"\\]|\\.)*"|[\w.+*/() -]+)'
@@ -28,6 +31,8 @@ _MEGABYTES = {"memory": 1, "totalmemory": 1, "disk": 1 / 1024, "totaldisk": 1 / 
 def of_job_clause(trial: Trial, test: Test, among: Sequence[int], other: Side) -> Blocker:
     """For a clause that none of these slots meets."""
     place = _place(trial, among, other)
+    if of_devices := devices.blocker(trial, test, among, place):
+        return of_devices
     if compared := _comparison(trial, test, among, place):
         return Blocker(readable(test.clause), "job", compared[0], lower=compared[1])
     named = _references(trial, test)
@@ -47,6 +52,8 @@ def of_job_clause(trial: Trial, test: Test, among: Sequence[int], other: Side) -
     value = test.value(among[0])
     if value is Value.Error:
         facts.insert(0, "it evaluates to an error")
+    elif TIME in test.reads:
+        facts.insert(0, _TOO_LATE)
     elif len(in_job) == len(named):
         outcome = "undefined" if value is Value.Undefined else "false"
         facts.insert(0, f"it is {outcome} from the job's own attributes")
@@ -68,7 +75,19 @@ def of_refusal(trial: Trial, test: Test, slot: int, side: Side) -> Blocker:
     facts = _of_job(trial, [r for r in named if r not in its and r.scope != "my"])
     facts += [f"its {r.name} is {_shown(own[r.name.lower()])}" for r in its]
     facts += [f"it does not define {r.name}" for r in named if r not in its and r.scope == "my"]
+    if TIME in test.reads:
+        facts.insert(0, _TOO_LATE)
     return Blocker(readable(clause), side, "; ".join(facts[:_SHOWN]) or "it refuses every job")
+
+
+def values_read(trial: Trial, test: Test, slot: int) -> str:
+    """Returns the values of the attributes that a clause names, on one slot."""
+    own, facts = trial.table.slots[slot].attributes, []
+    for scope, name in references(test.clause):
+        mine, theirs = (trial.job, own) if test in trial.tests else (own, trial.job)
+        ads = {"my": mine, "target": theirs}.get(scope, theirs | mine)
+        facts.append(f"{name} is {_shown(ads.get(name.lower()) or 'undefined')}")
+    return "; ".join(facts[:_SHOWN])
 
 
 def _references(trial: Trial, test: Test) -> list[Reference]:
@@ -89,7 +108,7 @@ def _of_job(trial: Trial, named: Iterable[Reference]) -> list[str]:
 
 def _comparison(
     trial: Trial, test: Test, among: Sequence[int], place: str
-) -> tuple[str, tuple[str, int] | None] | None:
+) -> tuple[str, tuple[str, str] | None] | None:
     """For a clause that compares one attribute of the slot with a value of the job's."""
     for form in _COMPARISONS:
         found = form.fullmatch(test.clause)
@@ -103,7 +122,8 @@ def _comparison(
         if type(asked) in (int, float) and numbers and wants_more:
             largest, request = max(numbers), found["operand"].removeprefix("MY.")
             offer = f"asks {_amount(asked, name)}, the largest{place} is {_amount(largest, name)}"
-            return offer, (request, int(largest)) if request.lower() == f"request{name}" else None
+            is_request = request.lower() == f"request{name}"
+            return offer, (request, str(int(largest))) if is_request else None
     return None
 
 

@@ -1,27 +1,34 @@
 """What a job's own attributes, and its schedd's, say about when it may start."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from classad2 import ClassAd
 
 from reconciler.matchmaking.certainty import TIME, inputs
+from reconciler.matchmaking.expressions import readable
 from reconciler.matchmaking.kinds import whole_number
+from reconciler.matchmaking.schedds import START_VANILLA, ScheddPolicy
 from reconciler.matchmaking.trial import is_true
 from reconciler.model.ads import PARALLEL_UNIVERSE
-from reconciler.model.idle import Deferral, JobKind
-from reconciler.model.text import classad_string
+from reconciler.model.idle import Deferral, Demand, JobKind, Limits
+from reconciler.model.text import classad_string, counted, duration, shortened
 
 _CRON = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
 JOB_ATTRIBUTES = (
     *("JobUniverse", "FlockTo", "ConcurrencyLimits", "ConcurrencyLimitsExpr", "AccountingGroup"),
     *("JobCoolDownExpiration", "CurrentHosts", "IsNoopJob", "WantParallelScheduling", *_CRON),
-    *("DeferralTime", "DeferralWindow", "DeferralPrepTime", "ScheddInterval"),
+    *("DeferralTime", "DeferralWindow", "DeferralPrepTime", "ScheddInterval", "ProjectName"),
 )
+# Fetched only for a job that is explained.
+EXPLAINED_ATTRIBUTES = ("MinHosts", "MaxHosts")
+_SCHEDULER_UNIVERSE = 7
 # The expression by which a schedd admits the jobs that it runs itself, by their universe.
-STARTED_BY_SCHEDD = {7: "StartSchedulerUniverse", 12: "StartLocalUniverse"}
+STARTED_BY_SCHEDD = {_SCHEDULER_UNIVERSE: "StartSchedulerUniverse", 12: "StartLocalUniverse"}
 SCHEDD_ATTRIBUTES = (
     *("Name", "MaxJobsRunning", "TotalRunningJobs", "TotalFlockedJobs", "CurbMatchmaking"),
-    *("StartVanillaUniverse", *STARTED_BY_SCHEDD.values()),
+    *("CondorVersion", "ShadowsRunning", "ScheddSwapExhausted", "MaxRunningSchedulerJobsPerOwner"),
+    *("TransferQueueNumUploading", "TransferQueueNumWaitingToUpload", *STARTED_BY_SCHEDD.values()),
 )
 NO_MATCH = "no match found"
 
@@ -34,16 +41,34 @@ def number(ad: ClassAd, attribute: str) -> int:
     return whole_number(value(ad, attribute))
 
 
+def text(ad: ClassAd, attribute: str) -> str:
+    found = value(ad, attribute)
+    return shortened(found, 200) if isinstance(found, str) else ""
+
+
+def runs_on_schedd(job: ClassAd) -> bool:
+    return number(job, "JobUniverse") in STARTED_BY_SCHEDD
+
+
+def in_scheduler_universe(job: ClassAd) -> bool:
+    return number(job, "JobUniverse") == _SCHEDULER_UNIVERSE
+
+
 def is_parallel(job: ClassAd) -> bool:
     universe = number(job, "JobUniverse")
     wanted = universe not in STARTED_BY_SCHEDD and is_true(value(job, "WantParallelScheduling"))
     return wanted or universe == PARALLEL_UNIVERSE
 
 
-def added_by_schedd(kind: JobKind, job: ClassAd) -> tuple[str, ...]:
-    """Clauses that its schedd asks of a slot, and that its Requirements does not show."""
-    name = classad_string(f"DedicatedScheduler@{kind.schedd}")
-    return (f"TARGET.DedicatedScheduler == {name}",) if is_parallel(job) else ()
+def added_by_schedd(kind: JobKind, job: ClassAd, schedd: ScheddPolicy) -> dict[str, str]:
+    """Returns the clauses that its schedd adds to its Requirements, each with its name."""
+    if is_parallel(job):
+        name = classad_string(f"DedicatedScheduler@{kind.schedd}")
+        return {f"TARGET.DedicatedScheduler == {name}": "its need for a dedicated slot"}
+    if runs_on_schedd(job) or not (setting := readable(schedd.start_vanilla)):
+        return {}
+    name = f"its schedd's `{START_VANILLA} = {shortened(setting, 300)}`"
+    return {schedd.start_vanilla_for(kind.owner): name}
 
 
 def is_deferral_clause(clause: str) -> bool:
@@ -59,23 +84,52 @@ def deferral(job: ClassAd, clauses: tuple[str, ...], now: int) -> Deferral | Non
     return Deferral(opens - now, closes - now, any(name in job for name in _CRON))
 
 
-def holding_back(kind: JobKind, job: ClassAd, schedd: ClassAd, running: int) -> str:
-    """A reason for which it may stay idle beside a free slot, or else ""."""
-    limit = number(schedd, "MaxJobsRunning")
-    running = max(running, number(schedd, "TotalRunningJobs"))
-    refusal = kind.rejection.reason if kind.rejection else ""
-    admits = schedd.lookup("StartVanillaUniverse") if "StartVanillaUniverse" in schedd else None
-    reasons = {
-        f"the negotiator last said: {refusal}": refusal and not refusal.startswith(NO_MATCH),
-        "its schedd runs as many jobs as MAX_JOBS_RUNNING allows": "MaxJobsRunning" in schedd
-        and running >= limit,
-        "its schedd curbs matchmaking": is_true(value(schedd, "CurbMatchmaking")),
-        "its schedd has a START_VANILLA_UNIVERSE": admits and repr(admits) != "true",
-        "it has concurrency limits": "ConcurrencyLimits" in job or "ConcurrencyLimitsExpr" in job,
-        "its accounting group may be at its quota": "AccountingGroup" in job,
-        "it is cooling down": number(job, "JobCoolDownExpiration") >= kind.clock,
-        "it needs several slots at once": is_parallel(job),
-        "it already has a match": number(job, "CurrentHosts") > 0,
+def demand(job: ClassAd, schedd: ClassAd) -> Demand:
+    per_owner = "MaxRunningSchedulerJobsPerOwner"
+    transfers = ("TransferQueueNumUploading", "TransferQueueNumWaitingToUpload")
+    return Demand(
+        group=text(job, "AccountingGroup"),
+        project=text(job, "ProjectName"),
+        cpus=max(1, number(job, "RequestCpus")),
+        has_concurrency_limits="ConcurrencyLimits" in job or "ConcurrencyLimitsExpr" in job,
+        scheduler_universe=in_scheduler_universe(job),
+        scheduler_jobs_allowed=number(schedd, per_owner) if per_owner in schedd else None,
+        uploads=0 if runs_on_schedd(job) else sum(number(schedd, name) for name in transfers),
+    )
+
+
+def limits(
+    kind: JobKind, job: ClassAd, schedd: ClassAd, settings: Mapping[str, str], running: int
+) -> Limits:
+    """Tries the limits that the job's ad and its schedd's show."""
+    cooling = number(job, "JobCoolDownExpiration") - kind.clock
+    hosts = number(job, "MaxHosts") if "MaxHosts" in job else 1
+    reached = {
+        f"it is cooling down for another {duration(cooling)}": cooling >= 0,
         "it is a no-op job": is_true(value(job, "IsNoopJob")),
+        "its schedd counts it as matched already": number(job, "CurrentHosts") >= hosts,
     }
-    return next((reason for reason, applies in reasons.items() if applies), "")
+    unread = {}
+    if not runs_on_schedd(job):
+        most = number(schedd, "MaxJobsRunning")
+        running = max(running, number(schedd, "TotalRunningJobs"), number(schedd, "ShadowsRunning"))
+        curb = (
+            readable(repr(schedd.lookup("CurbMatchmaking"))) if "CurbMatchmaking" in schedd else ""
+        )
+        reached |= {
+            f"its schedd runs {counted(running, 'job')}, and MAX_JOBS_RUNNING is {most:,}": (
+                "MaxJobsRunning" in schedd and running >= most
+            ),
+            f"its schedd asks for no matches while `CURB_MATCHMAKING = {shortened(curb, 300)}`": (
+                is_true(value(schedd, "CurbMatchmaking"))
+            ),
+            "its schedd is short of swap space": is_true(value(schedd, "ScheddSwapExhausted")),
+        }
+        unread = {
+            "its schedd's MAX_JOBS_RUNNING, which no ad shows": "MaxJobsRunning" not in schedd,
+            f"its schedd's {START_VANILLA}, which could not be read": START_VANILLA not in settings,
+        }
+    return Limits(
+        reached=tuple(reason for reason, applies in reached.items() if applies),
+        unread=tuple(limit for limit, applies in unread.items() if applies),
+    )

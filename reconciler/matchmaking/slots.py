@@ -9,7 +9,7 @@ from reconciler.matchmaking.certainty import inputs
 from reconciler.matchmaking.clauses import TooComplex, clauses_of
 from reconciler.matchmaking.kinds import Kind, Member, sort_into_kinds, whole_number
 from reconciler.model.idle import Attributes
-from reconciler.model.names import host_of
+from reconciler.model.names import host_of, parent_of
 
 # Stands for a value that the ad does not reveal. No expression is empty.
 UNKNOWN = ""
@@ -30,6 +30,8 @@ CONSTRAINT = "DynamicSlot =!= true"
 # Large sites send their ads every 740 s. An older one may be of a machine that is gone.
 _OLDEST_FREE_AD = 750
 _WITHOUT_DEVICES = ("cpus", "memory", "disk", "swap")
+# Every startd sends these. COLLECTOR_FORWARD_PROJECTION drops them from claimed slots.
+_IN_A_WHOLE_AD = ("totalslotcpus", "totalslotmemory", "totalslotdisk", "machineresources")
 # Its Requirements is false for the moment, and its START still holds.
 _BETWEEN_JOBS = ('"Matched"', '"Preempting"')
 
@@ -41,6 +43,10 @@ class SlotKind:
     clauses: tuple[str, ...]
     # Each slot's name, and for how long it has been as it is.
     slots: dict[str, int]
+    # Why it would take no job now even if it were empty, as the end of a sentence about slots.
+    closed: str = ""
+    # A forwarding collector dropped attributes from its ad, so one that it lacks is not known.
+    cut_down: bool = False
 
     @property
     def machine(self) -> str:
@@ -60,21 +66,59 @@ def sort_slots(
     slots, read = Slots([], []), {*read_by_jobs, *map(str.lower, _AMOUNTS)}
     for ads, clock in replies:
         policies: dict[int, tuple[str, ...] | None] = {}
-        for kind in sort_into_kinds(ads, (*_OWN, *_AMOUNTS), read):
-            if not (ages := dict(_ages(kind, clock))):
+        kinds = sort_into_kinds(ads, (*_OWN, *_AMOUNTS), read)
+        slots.emptied += _cut_down(list(filter(_is_cut_down, kinds)))
+        for kind in kinds:
+            if _is_cut_down(kind) or not (ages := dict(_ages(kind, clock))):
                 continue
             if id(kind.shared) not in policies:
                 policies[id(kind.shared)] = _policy(kind.shared)
             clauses = policies[id(kind.shared)]
-            slots.emptied.append(SlotKind(_emptied(kind.attributes), clauses or (), ages))
+            closed = _why_closed(kind.attributes, clauses, ages)
+            slots.emptied.append(SlotKind(_emptied(kind.attributes), clauses or (), ages, closed))
             if clauses is not None and _is_free(kind.attributes):
                 fresh = {name: age for name, age in ages.items() if age >= 0}
                 slots.free += [SlotKind(kind.attributes, clauses, fresh)] if fresh else []
     return slots
 
 
+def every_device(resource: str) -> str:
+    """Returns the name of our own attribute that lists a slot's devices, busy or not."""
+    return f"reconcilerevery{resource.lower()}"
+
+
 def resources(slot: Attributes) -> list[str]:
     return slot.get("machineresources", "Cpus Memory Disk").strip('"').replace(",", " ").split()
+
+
+def _is_cut_down(kind: Kind) -> bool:
+    if kind.attributes.get("state", '"Claimed"') != '"Claimed"':
+        return False
+    undated = kind.members[0]["MyCurrentTime"] is None
+    return undated or any(name not in kind.attributes for name in _IN_A_WHOLE_AD)
+
+
+def _cut_down(kinds: list[Kind]) -> Iterator[SlotKind]:
+    """Yields the slots of these kinds that are not dynamic, which only their names tell."""
+    names = [[name for name, _ in _ages(kind, 0)] for kind in kinds]
+    dynamic = {name for each in names for name in each if parent_of(name) != name.lower()}
+    parents = set(map(parent_of, dynamic))
+    for kind, each in zip(kinds, names, strict=True):
+        if own := [name for name in each if name not in dynamic]:
+            slot = kind.attributes
+            if _is_partitionable(slot) or not parents.isdisjoint(map(str.lower, own)):
+                slot = _emptied(slot | {"partitionableslot": "true"})
+            yield SlotKind(slot, _policy(slot) or (), dict.fromkeys(own, 0), cut_down=True)
+
+
+def _why_closed(slot: Attributes, clauses: tuple[str, ...] | None, ages: dict[str, int]) -> str:
+    if slot.get("offline") == "true":
+        return "are offline"
+    if slot.get("draining") == "true" or slot.get("state") == '"Drained"':
+        return "are draining"
+    if clauses is None:
+        return "take no jobs at present"
+    return "have not been heard from lately" if max(ages.values()) < 0 else ""
 
 
 def _ages(kind: Kind, clock: int) -> Iterator[tuple[str, int]]:
@@ -128,7 +172,9 @@ def _emptied(slot: Attributes) -> Attributes:
         total = slot.get(f"totalslot{name}", UNKNOWN)
         if total != slot.get(name):
             emptied[name] = total
-            # Devices that are in use are missing from these lists.
+            # Devices that are in use are missing from this list, and may be from the other.
             if name not in _WITHOUT_DEVICES:
-                emptied[f"available{name}"] = emptied[f"assigned{name}"] = UNKNOWN
+                emptied[f"available{name}"] = slot.get(every_device(name), UNKNOWN)
+                if str(slot.get(f"assigned{name}", "").count(",") + 1) != total:
+                    emptied[f"assigned{name}"] = UNKNOWN
     return emptied

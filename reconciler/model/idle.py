@@ -66,6 +66,15 @@ class JobKind(Struct, frozen=True, kw_only=True):
     def oldest(self) -> str:
         return self.jobs[0]
 
+    @property
+    def seniority(self) -> tuple[int, list[str]]:
+        """A sort key that puts the longest wait first, and then the lowest job number."""
+        return -self.idle_for[0], [part.zfill(20) for part in number_of(self.oldest).split(".")]
+
+    @property
+    def autocluster_key(self) -> tuple[str, str, int | None]:
+        return self.schedd, self.owner, self.autocluster
+
     def idle_at_least(self, seconds: int) -> int:
         """How many of them."""
         return len([idle for idle in self.idle_for if idle >= seconds])
@@ -82,7 +91,7 @@ class Blocker(Struct, frozen=True):
     # It is met, but never by a slot that meets the other blockers. Removing it is one cure.
     conflicts: bool = False
     # The job's attribute that asks too much, and the most that it could ask.
-    lower: tuple[str, int] | None = None
+    lower: tuple[str, str] | None = None
 
 
 class Impasse(Struct, frozen=True, kw_only=True):
@@ -100,6 +109,7 @@ class FreeSlot(Struct, frozen=True):
     name: str
     # For how long it and the job have matched, however long the job itself has waited.
     matched_for: int
+    cpus: int = 1
 
 
 class Deferral(Struct, frozen=True):
@@ -120,6 +130,43 @@ class Hiding(Struct, frozen=True):
     differences: dict[str, tuple[str, str]]
 
 
+class Demand(Struct, frozen=True):
+    """What the limits on users, groups and projects count a job as."""
+
+    group: str = ""
+    project: str = ""
+    cpus: int = 1
+    has_concurrency_limits: bool = False
+    scheduler_universe: bool = False
+    # From its schedd's ad: how many of those an owner may run, and the input transfers of all.
+    scheduler_jobs_allowed: int | None = None
+    uploads: int = 0
+
+
+class Limits(Struct, frozen=True):
+    """What came of trying HTCondor's limits on a job. Each entry is part of a sentence."""
+
+    reached: tuple[str, ...] = ()
+    # Limits that apply to this job, and of which the ads do not show whether they are reached.
+    open: tuple[str, ...] = ()
+    # Limits that could not be read at all. Most pools set none of them.
+    unread: tuple[str, ...] = ()
+    # Signs of why the negotiator may not get to the job, where no limit is reached.
+    neglect: tuple[str, ...] = ()
+
+    def __add__(self, more: "Limits") -> "Limits":
+        return Limits(
+            self.reached + more.reached,
+            self.open + more.open,
+            self.unread + more.unread,
+            self.neglect + more.neglect,
+        )
+
+    @property
+    def may_hold_it(self) -> bool:
+        return bool(self.reached or self.open)
+
+
 class Judgement(Struct, frozen=True, kw_only=True):
     kind: JobKind
     # A local or scheduler universe job, which takes no slot.
@@ -128,8 +175,13 @@ class Judgement(Struct, frozen=True, kw_only=True):
     parallel: bool = False
     impasse: Impasse | None = None
     free_slot: FreeSlot | None = None
-    # A policy that may be keeping it idle on purpose.
-    policy: str = ""
+    # The slots that could run it. Only for a job that is explained.
+    suitable: Sequence[str] = ()
+    # Why it is not known whether anything could run it, as the end of a sentence about jobs.
+    unjudged: str = ""
+    demand: Demand = Demand()
+    # Those on users and groups are tried only for a job beside a free slot, or one being explained.
+    limits: Limits = Limits()
     deferral: Deferral | None = None
     hiding: Hiding | None = None
     # Whether it could also go to another pool. It is assumed where the schedd would not say.
@@ -149,6 +201,11 @@ class Judgement(Struct, frozen=True, kw_only=True):
         """How long the oldest job has been one that the negotiator could start."""
         idle = self.kind.idle_for[0]
         return min(idle, -self.deferral.opens_in) if self.deferral else idle
+
+    @property
+    def matched_for(self) -> int:
+        """How long the oldest job and a free slot have matched each other."""
+        return min(self.waited, self.free_slot.matched_for) if self.free_slot else 0
 
 
 class ClauseCount(Struct, frozen=True):
@@ -171,6 +228,11 @@ class Breakdown(Struct, frozen=True, kw_only=True):
     free: int
     # What slots with free cores, which could otherwise run it, have too little of.
     short_of: Sequence[str] = ()
+    # If on no slot every clause was tried and holds: what stands in the way on the closest one.
+    obstacle: str = ""
+    # For a parallel job: the nodes that it wants, and the most that the suitable slots could hold.
+    nodes: int = 0
+    room_for_nodes: int = 0
 
 
 class IdleJobs(Struct, frozen=True, kw_only=True):
@@ -181,6 +243,17 @@ class IdleJobs(Struct, frozen=True, kw_only=True):
     skipped: Sequence[str] = ()
     # Daemons whose ads could not be analysed. Findings that need one neither open nor resolve.
     failed: frozenset[Source] = frozenset()
+    # Schedds with more kinds of job than there was room or time for. Their findings do not resolve.
+    unfinished: frozenset[Source] = frozenset()
+    # What slots and schedds read of jobs, beyond what is always fetched.
+    read_of_jobs: tuple[str, ...] = ()
+    # Where no negotiator is listed: the age of the last accounting ad that one left behind.
+    negotiated_ago: int | None = None
+
+    @property
+    def undecided(self) -> set[str]:
+        """Jobs of which it is not known whether anything could run them."""
+        return {*self.skipped, *(each.kind.oldest for each in self.judgements if each.unjudged)}
 
     def waiting(self, seconds: int) -> Iterator[Judgement]:
         """The kinds that the negotiator could have started for this long."""

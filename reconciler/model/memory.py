@@ -69,6 +69,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     daemons: dict[Source, KnownDaemon] = {}
     # By schedd, the `Job.run_hash` of each present run that a slot has shown. It is not stored.
     runs_seen: dict[str, frozenset[int]] = {}
+    # What slots and schedds read of idle jobs, so that a queue is read once. It is not stored.
+    read_of_jobs: tuple[str, ...] = ()
 
     def suspects(self, check: str, key: str) -> bool:
         return (check, key) in self.findings or (check, key) in self.watches

@@ -19,6 +19,11 @@ Version = tuple[int, int]
 _MARKS_CGROUPS = (23, 3)
 _MARKS_DISCONNECTS = (23, 5)
 _COUNTS_NESTED_CGROUPS = (24, 8)
+# From these on, a schedd offers local jobs all its cores and not one; a user or project can have
+# a MaxJobsRunning; and a user with many transfers queued gets no match.
+_OFFERS_ALL_CORES = (24, 12)
+_LIMITS_EACH_USER = (25, 4)
+_CURBS_EACH_USER = (25, 11)
 # The one series that has data slots, but not yet their mark.
 _UNMARKED_DATA_SLOTS = (25, 10)
 # A job in any other state may rightly be on a slot. A Blocked job is, while its files are staged.
@@ -77,6 +82,18 @@ def has_no_process(startd: StartdSignals, slot: Slot) -> bool:
 def marks_disconnects(schedd: Version | None) -> bool:
     """Returns whether a job with no mark of a disconnect has a shadow that noticed none."""
     return schedd is not None and schedd >= _MARKS_DISCONNECTS
+
+
+def offers_all_cores(schedd: Version) -> bool:
+    return schedd >= _OFFERS_ALL_CORES
+
+
+def may_limit_each_user(schedd: Version | None) -> bool:
+    return schedd is None or schedd >= _LIMITS_EACH_USER
+
+
+def may_curb_each_user(schedd: Version | None) -> bool:
+    return schedd is None or schedd >= _CURBS_EACH_USER
 
 
 def should_have_left_its_slot(job: Job) -> bool:

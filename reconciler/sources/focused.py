@@ -4,12 +4,14 @@ from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.matchmaking.certainty import may_be_fetched
+from reconciler.matchmaking.policy import EXPLAINED_ATTRIBUTES
 from reconciler.model.ads import JobStatus
 from reconciler.model.idle import Breakdown, IdleJobs
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.views import CollectorView
 from reconciler.sources import idle
+from reconciler.sources.limits import LimitsReader
 from reconciler.sources.lookup import Focus
 from reconciler.sources.projections import one_of
 from reconciler.sources.queries import JobsQuery, SlotsQuery
@@ -48,10 +50,13 @@ class FocusedReader(Reader):
             # It may be hidden behind a rejected job of its autocluster.
             ahead = f"AutoClusterId =?= {job.autocluster} && LastRejMatchTime =!= undefined"
             wanted = f"{idle.IDLE} && ({one_of('GlobalJobId', [job.job])} || {ahead})"
-            likely = list(filter(may_be_fetched, job.significant.split(",")))
+            likely = [*EXPLAINED_ATTRIBUTES, *filter(may_be_fetched, job.significant.split(","))]
             judged, self.breakdown = idle.judge(
                 self.workers, pool, self.settings, wanted, job.job, likely
             )
-            own = [each for each in judged.judgements if each.kind.oldest == job.job]
+            limited = LimitsReader(self.workers, pool, self.settings).add_limits(
+                judged.judgements, lambda each: each.kind.oldest == job.job and not each.impasse
+            )
+            own = [each for each in limited if each.kind.oldest == job.job]
             self._judged = structs.replace(judged, judgements=own, graces=wants.idle_graces)
         return self._judged

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import structs
 
 from reconciler.config import Settings
-from reconciler.model.idle import Breakdown, IdleJobs
+from reconciler.matchmaking.expressions import distinct
+from reconciler.model.idle import Breakdown, IdleJobs, Judgement
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.sources.idle_queue import IdleJobsQuery, Queue, by_turns
 from reconciler.sources.judging import Judgements, JudgeQuery
+from reconciler.sources.limits import LimitsReader
 from reconciler.sources.wire import Target
 from reconciler.sources.workers import Workers
 
@@ -26,8 +28,21 @@ def analyse(
     reasons = ["DeferralTime =!= undefined", _MAY_HIDE]
     if graces:
         reasons.insert(0, f"(time() - EnteredCurrentStatus >= {min(graces.values())}) =?= true")
-    idle, _ = judge(workers, pool, settings, f"{IDLE} && ({' || '.join(reasons)})")
-    return structs.replace(idle, graces=dict(graces))
+    wanted = f"{IDLE} && ({' || '.join(reasons)})"
+    idle, _ = judge(workers, pool, settings, wanted, read_by_slots=pool.memory.read_of_jobs)
+
+    def may_be_starved(job: Judgement) -> bool:
+        long_enough = "starved_job" in graces and job.matched_for >= graces["starved_job"]
+        return bool(job.free_slot and not job.parallel and (job.hiding or long_enough))
+
+    limits = LimitsReader(workers, pool, settings)
+    unlisted = not any(collector.negotiators for collector in pool.collectors.values())
+    return structs.replace(
+        idle,
+        judgements=limits.add_limits(idle.judgements, may_be_starved),
+        graces=dict(graces),
+        negotiated_ago=limits.negotiated_ago() if unlisted and idle.judgements else None,
+    )
 
 
 def judge(
@@ -51,14 +66,18 @@ def judge(
         if view.answered
     }
     failed: set[Source] = set()
+    unfinished: set[Source] = set()
+    skipped: dict[Source, Sequence[str]] = {}
     for last_try in (False, True):
         queries = [
             IdleJobsQuery(t, limit.schedd, constraint, read_by_slots, in_full) for t in schedds
         ]
         queues: dict[Source, Queue] = {}
         for target, result in zip(schedds, workers.run(queries), strict=True):
-            queues[target.source] = result.value or Queue(complete=False)
-        failed |= {source for source, queue in queues.items() if not queue.complete}
+            queues[target.source] = result.value or Queue()
+            failed |= set() if result.value else {target.source}
+        unfinished |= {source for source, queue in queues.items() if not queue.complete}
+        skipped |= {source: queue.skipped for source, queue in queues.items()}
         schedds = [target for target in schedds if queues[target.source].kinds]
         if not schedds:
             judged = Judgements()
@@ -69,16 +88,18 @@ def judge(
             collectors=collectors,
             kinds=by_turns(kind for queue in queues.values() for kind in queue.kinds),
             running={t.source.name: _running(pool, t.source.name) for t in schedds},
+            policies={t.source.name: queues[t.source].policy for t in schedds},
             read_by_slots=read_by_slots,
             last_try=last_try,
             seconds_to_judge=limit.schedd / 2,
             in_full=in_full,
         )
-        names = frozenset(target.source.name for target in schedds)
-        judged = workers.run([query])[0].value or Judgements(unfinished=names)
-        if not judged.wanted:
+        [result] = workers.run([query])
+        judged = result.value or Judgements()
+        failed |= set() if result.value else {target.source for target in schedds}
+        if not judged.must_try_again:
             break
-        read_by_slots = judged.wanted
+        read_by_slots = distinct(read_by_slots, judged.read_of_jobs)
 
     flocking = {source.name for source, queue in queues.items() if queue.flocks}
     idle = IdleJobs(
@@ -86,11 +107,13 @@ def judge(
             structs.replace(each, flocks=True) if each.kind.schedd in flocking else each
             for each in judged.judgements
         ],
-        skipped=[*judged.skipped, *(job for queue in queues.values() for job in queue.skipped)],
-        failed=frozenset(failed | {Source("schedd", name) for name in judged.unfinished}),
+        skipped=[*judged.skipped, *(job for jobs in skipped.values() for job in jobs)],
+        failed=frozenset(failed),
+        unfinished=frozenset(unfinished | {Source("schedd", name) for name in judged.unfinished}),
+        read_of_jobs=tuple(judged.read_of_jobs),
     )
     return idle, judged.breakdown
 
 
 def _running(pool: Snapshot, schedd: str) -> int:
-    return len([job for job in pool.schedds[schedd].jobs.values() if job.running])
+    return len([job for job in pool.schedds[schedd].jobs.values() if job.running and job.slot])

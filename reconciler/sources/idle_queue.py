@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from reconciler.matchmaking import policy
+from reconciler.matchmaking import policy, schedds
 from reconciler.matchmaking.clauses import MAX_LENGTH
 from reconciler.matchmaking.expressions import distinct
 from reconciler.matchmaking.kinds import Member, read_from_the_other, sort_into_kinds, whole_number
+from reconciler.matchmaking.schedds import ScheddPolicy
+from reconciler.model.accounting import UserAd
 from reconciler.model.ads import WITHHELD
 from reconciler.model.idle import Attributes, JobKind, Rejection, spans_of
 from reconciler.model.names import number_of
 from reconciler.sources.decoding import MAX_TEXT
-from reconciler.sources.wire import Target, Unreadable, Wire
+from reconciler.sources.limits import read_ads, read_settings
+from reconciler.sources.wire import Target, Wire
 
 MAX_KINDS = 20_000
 # Attributes of slots that one job may name.
@@ -39,7 +41,12 @@ class Queue(Struct, frozen=True):
     kinds: Sequence[JobKind] = ()
     skipped: Sequence[str] = ()
     complete: bool = True
-    flocks: bool = False
+    policy: ScheddPolicy = ScheddPolicy()
+
+    @property
+    def flocks(self) -> bool:
+        """It is assumed where the schedd would not say."""
+        return self.policy.settings.get("FLOCK_TO") != ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,11 @@ class IdleJobsQuery:
         ads = wire.ask(self.target, "job", attributes, self.constraint)
         kinds, skipped = [], []
         read = ALWAYS_READ | {name.lower() for name in self.read_by_slots}
-        for alike in sort_into_kinds(ads, _OWN, read):
+        sorted_ads = sort_into_kinds(ads, _OWN, read)
+        # A long reply takes seconds. On several clocks, another job would be oldest at each look.
+        times = (whole_number(job["ServerTime"]) for each in sorted_ads for job in each.members)
+        clock = max(times, default=0)
+        for alike in sorted_ads:
             withheld = WITHHELD.lower() in alike.attributes
             if not withheld and "requirements" not in alike.attributes:
                 continue
@@ -72,25 +83,29 @@ class IdleJobsQuery:
                     key = job["AutoClusterId"], job["GlobalJobId"] == self.apart
                     autoclusters.setdefault(key, []).append(job)
             for jobs in autoclusters.values():
-                kind = self._kind(alike.attributes, jobs)
+                kind = self._kind(alike.attributes, jobs, clock)
                 if refused:
                     skipped.append(kind.oldest)
                 else:
                     kinds.append(kind)
-        flocks = bool(kinds) and self._flocks(wire)
-        return Queue(by_turns(kinds)[:MAX_KINDS], skipped, len(kinds) <= MAX_KINDS, flocks)
+        if not kinds:
+            return Queue(skipped=skipped)
+        complete = len(kinds) <= MAX_KINDS
+        return Queue(by_turns(kinds)[:MAX_KINDS], skipped, complete, self._policy(wire, kinds))
 
-    def _kind(self, attributes: Attributes, jobs: list[Member]) -> JobKind:
-        clock = max(whole_number(job["ServerTime"]) for job in jobs)
-
+    def _kind(self, attributes: Attributes, jobs: list[Member], clock: int) -> JobKind:
         def age(job: Member, attribute: str = "EnteredCurrentStatus") -> int:
             return max(0, clock - (whole_number(job[attribute]) or clock))
 
+        def rejected_at(job: Member) -> int:
+            # Only its owner can have dated one ahead, and it would look new for ever.
+            time = whole_number(job["LastRejMatchTime"])
+            return time if time <= clock else 0
+
         jobs.sort(key=lambda j: (-age(j), whole_number(j["ClusterId"]), whole_number(j["ProcId"])))
-        last = max(jobs, key=lambda job: whole_number(job["LastRejMatchTime"]))
-        rejection = None
+        last, rejection = max(jobs, key=rejected_at), None
         # A rejection outlives a later match and run.
-        if whole_number(last["LastRejMatchTime"]) >= max(1, clock - age(last)):
+        if rejected_at(last) >= max(1, clock - age(last)):
             reason = str(last["LastRejMatchReason"] or "").strip()[:MAX_TEXT]
             rejection = Rejection(last["GlobalJobId"], age(last, "LastRejMatchTime"), reason)
         return JobKind(
@@ -105,11 +120,14 @@ class IdleJobsQuery:
             attributes=attributes,
         )
 
-    def _flocks(self, wire: Wire) -> bool:
-        try:
-            return bool(wire.configuration(self.target, ["FLOCK_TO"]).get("FLOCK_TO", "").strip())
-        except Unreadable:
-            return True
+    def _policy(self, wire: Wire, kinds: list[JobKind]) -> ScheddPolicy:
+        universes = {kind.attributes.get("jobuniverse") for kind in kinds}
+        any_local = not universes.isdisjoint(map(str, policy.STARTED_BY_SCHEDD))
+        names = (*schedds.SETTINGS, *(schedds.SETTINGS_FOR_LOCAL_JOBS if any_local else ()))
+        found = ScheddPolicy(read_settings(wire, self.target, names))
+        if not found.reads_owner:
+            return found
+        return ScheddPolicy(found.settings, read_ads(wire, self.target, "user", UserAd))
 
 
 def _is_genuine(job: Member) -> bool:
@@ -121,8 +139,14 @@ def _is_genuine(job: Member) -> bool:
 
 
 def by_turns(kinds: Iterable[JobKind]) -> list[JobKind]:
-    """Owners take turns, each with its longest wait first, so that none can use up a limit."""
-    by_owner: dict[str, list[JobKind]] = {}
-    for kind in sorted(kinds, key=lambda kind: (-kind.idle_for[0], number_of(kind.oldest))):
-        by_owner.setdefault(kind.owner, []).append(kind)
-    return [kind for kind in chain.from_iterable(zip_longest(*by_owner.values())) if kind]
+    """Owners take turns, and so do the clusters of each, so that none can use up a limit."""
+    by_owner: dict[str, dict[tuple[str, str], list[JobKind]]] = {}
+    for kind in sorted(kinds, key=lambda kind: kind.seniority):
+        cluster = kind.schedd, number_of(kind.oldest).partition(".")[0]
+        by_owner.setdefault(kind.owner, {}).setdefault(cluster, []).append(kind)
+    return _interleaved(_interleaved(clusters.values()) for clusters in by_owner.values())
+
+
+def _interleaved(lists: Iterable[list[JobKind]]) -> list[JobKind]:
+    turns = ((turn, kind) for each in lists for turn, kind in enumerate(each))
+    return [kind for _, kind in sorted(turns, key=lambda pair: pair[0])]

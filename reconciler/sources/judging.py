@@ -9,20 +9,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from classad2 import ClassAdException
-from msgspec import Struct
+from classad2 import ClassAd, ClassAdException
+from msgspec import Struct, structs
 
-from reconciler.matchmaking import policy, slots
+from reconciler.matchmaking import devices, policy, slots
 from reconciler.matchmaking.autoclusters import mark_hidden
 from reconciler.matchmaking.breakdown import break_down
-from reconciler.matchmaking.certainty import inputs
-from reconciler.matchmaking.expressions import distinct
+from reconciler.matchmaking.certainty import inputs, may_be_fetched
+from reconciler.matchmaking.expressions import distinct, references
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import read_from_the_other, texts_of
+from reconciler.matchmaking.schedds import ScheddPolicy
 from reconciler.model.idle import Attributes, Breakdown, JobKind, Judgement
 from reconciler.sources.decoding import value_of
 from reconciler.sources.idle_queue import ALWAYS_READ
 from reconciler.sources.isolation import each_alone
+from reconciler.sources.projections import one_of
 from reconciler.sources.wire import Target, Wire
 
 # Attributes that all jobs together may read of slots, and slots of jobs.
@@ -39,8 +41,9 @@ class Judgements(Struct, frozen=True):
     skipped: Sequence[str] = ()
     # Schedds with kinds that there was no time for.
     unfinished: frozenset[str] = frozenset()
-    # What slots read of jobs, if some of that was not fetched. Then nothing was judged.
-    wanted: Sequence[str] = ()
+    # What slots and schedds read of jobs. Nothing is judged at a first try that lacks some of it.
+    read_of_jobs: Sequence[str] = ()
+    must_try_again: bool = False
 
 
 class _Outcome(NamedTuple):
@@ -60,6 +63,7 @@ class JudgeQuery:
     kinds: Sequence[JobKind]
     # How many jobs each schedd runs.
     running: Mapping[str, int]
+    policies: Mapping[str, ScheddPolicy]
     # What the jobs were fetched with beyond the usual. On the last try, that must do.
     read_by_slots: Sequence[str]
     last_try: bool
@@ -70,17 +74,27 @@ class JudgeQuery:
     def run(self, wire: Wire) -> Judgements:
         # Until it is loaded, a bare name does not reach the other ad.
         importlib.import_module("htcondor2")
-        of_slots = _read_by(kind.attributes for kind in self.kinds)
+        # A schedd's START_VANILLA_UNIVERSE reads both ads, and is written here as a job's clause.
+        added = [each.start_vanilla_for("") for each in self.policies.values()]
+        in_added = [reference for text in added for reference in references(text)]
+        of_slots = {r.name.lower(): r.name for r in in_added if r.scope == "target"}
+        of_slots = {name: spelt for name, spelt in of_slots.items() if may_be_fetched(name)}
+        of_slots |= _read_by(kind.attributes for kind in self.kinds)
         asked = dict(list(of_slots.items())[:MAX_NAMES_IN_ALL])
         pool, schedds = self._slots(wire, asked), self._schedds(wire, asked)
 
         policies = [slot.attributes for slot in pool.emptied] if pool else []
         of_jobs = _read_by([*policies, *schedds.values()])
+        of_jobs |= {
+            r.name.lower(): r.name for r in in_added if r.scope == "my" and may_be_fetched(r.name)
+        }
+        wanted = sorted(of_jobs[name] for name in of_jobs.keys() - ALWAYS_READ)[:MAX_NAMES_IN_ALL]
         lacking = of_jobs.keys() - ALWAYS_READ - {name.lower() for name in self.read_by_slots}
         if lacking and not self.last_try:
-            return Judgements(wanted=sorted(of_jobs.values())[:MAX_NAMES_IN_ALL])
+            return Judgements(read_of_jobs=wanted, must_try_again=True)
         unread = lacking | (of_slots.keys() - asked.keys())
-        judge = Judge(pool, schedds, self.running, max(self.collectors.values(), default=0), unread)
+        now = max(self.collectors.values(), default=0)
+        judge = Judge(pool, schedds, self.running, now, unread, self.policies)
 
         outcomes = list(self._outcomes(judge, _SECONDS + _SECONDS_PER_SLOT * len(policies)))
         return Judgements(
@@ -88,6 +102,7 @@ class JudgeQuery:
             next((outcome.breakdown for _, outcome in outcomes if outcome.breakdown), None),
             [kind.oldest for kind, outcome in outcomes if not outcome.judgement],
             frozenset(kind.schedd for kind in self.kinds[len(outcomes) :]),
+            wanted,
         )
 
     def _slots(self, wire: Wire, names: dict[str, str]) -> slots.Slots | None:
@@ -96,11 +111,15 @@ class JudgeQuery:
         of_jobs = sorted({name for kind in self.kinds for name in kind.attributes})
         requested = [name.removeprefix("request") for name in of_jobs if name.startswith("request")]
         totals = [f"TotalSlot{resource}" for resource in requested[:MAX_NAMES_IN_ALL]]
-        attributes = distinct(slots.ATTRIBUTES, names.values(), totals)
-        replies = [
-            (wire.ask(collector, "slot", attributes, slots.CONSTRAINT), clock)
-            for collector, clock in self.collectors.items()
-        ]
+        properties = devices.properties_read(kind.attributes for kind in self.kinds)
+        of_devices = (devices.attributes_for(*each) for each in properties.items())
+        attributes = distinct(slots.ATTRIBUTES, names.values(), totals, *of_devices)
+        replies = []
+        for collector, clock in self.collectors.items():
+            ads = wire.ask(collector, "slot", attributes, slots.CONSTRAINT)
+            for resource, read in properties.items():
+                _list_busy_devices(wire, collector, ads, resource, read)
+            replies.append((ads, clock))
         whole = any("Requirements" in ad for ads, _ in replies for ad in ads)
         known = whole if wire.from_files else bool(replies)
         return slots.sort_slots(replies, names) if known else None
@@ -128,11 +147,32 @@ class JudgeQuery:
         if strikes[kind.owner] >= _STRIKES:
             return _Outcome()
         try:
-            in_full = kind.oldest == self.in_full
-            return _Outcome(judge.judge(kind), break_down(judge, kind) if in_full else None)
+            if kind.oldest != self.in_full:
+                return _Outcome(judge.judge(kind))
+            breakdown, suitable = break_down(judge, kind)
+            return _Outcome(structs.replace(judge.judge(kind), suitable=suitable), breakdown)
         except (ClassAdException, ValueError, OverflowError):
             # Past a limit of ours, or a value that the library cannot hand to Python.
             return _Outcome()
+
+
+def _list_busy_devices(
+    wire: Wire, collector: Target, ads: list[ClassAd], resource: str, properties: Sequence[str]
+) -> None:
+    """Gives each slot with devices in use the list of all that it has."""
+    unlike: dict[str, ClassAd] = {}
+    names: list[str] = []
+    for ad in ads:
+        busy = devices.has_busy_devices(ad, resource)
+        differ = busy and not devices.list_alike_devices(ad, resource, properties)
+        # A collector looks for each name in each ad, so only so many can be asked for.
+        if differ and len(names) < MAX_NAMES_IN_ALL:
+            unlike[str(value_of(ad, "Name"))] = ad
+            names += devices.record_names(ad, resource)
+    if names:
+        for records in wire.ask(collector, "slot", ["Name", *names], one_of("Name", unlike)):
+            if (name := str(value_of(records, "Name"))) in unlike:
+                devices.list_devices(unlike[name], resource, records)
 
 
 def _read_by(ads: Iterable[Attributes]) -> dict[str, str]:

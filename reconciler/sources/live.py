@@ -28,7 +28,11 @@ _AD_TYPES = {
     "schedd": "Schedd",
     "negotiator": "Negotiator",
     "collector": "Collector",
+    "accounting": "Accounting",
+    "submitter": "Submitter",
 }
+# What a daemon answers for a setting that it knows of and that has no value.
+_NOT_SET = "Not defined"
 # A refusal comes at once, and the library's shortest timeout is 10 s.
 _SLOW_FAILURE = 8
 _PROBE_TIMEOUT = 2
@@ -61,7 +65,10 @@ class LiveWire:
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
         def query() -> dict[str, str]:
             settings = _library().RemoteParam(_location(target))
-            return {name: settings[name] for name in names if name in settings}
+            # The library minds the letter case of a name, and a configuration file does not.
+            spelt = {name.upper(): name for name in settings}
+            values = {name: settings[spelt[name]] if name in spelt else "" for name in names}
+            return {name: "" if text == _NOT_SET else text.strip() for name, text in values.items()}
 
         return _attempt(target, query)
 
@@ -99,6 +106,10 @@ def _ask(target: Target, kind: AdKind, attributes: Sequence[str], constraint: st
     def query() -> Any:
         if kind == "job":
             return library.Schedd(_location(target)).query(constraint, projection)
+        if kind == "user":
+            return library.Schedd(_location(target)).queryUserAds(constraint, projection)
+        if kind == "project":
+            return library.Schedd(_location(target)).queryProjectAds(constraint, projection)
         # A startd answers the same query as a collector, and directQuery gives only one slot.
         ad_type = library.AdType[_AD_TYPES[kind]]
         ask = partial(library.Collector(target.address).query, ad_type, projection=projection)

@@ -39,12 +39,19 @@ class Entry(Ad, frozen=True):
     autocluster: int = field(default=0, name="AutoClusterId")
     # What the negotiator says that slots read of a job.
     significant: str = field(default="", name="AutoClusterAttrs")
+    # For a job that another system starts.
+    universe: int = field(default=0, name="JobUniverse")
+    managed: str = field(default="", name="Managed")
+    managed_by: str = field(default="", name="ManagedManager")
+    grid_status: str = field(default="", name="GridJobStatus")
+    grid_down_since: int = field(default=0, name="GridResourceUnavailableTime")
 
 
 _ATTRIBUTES: dict[AdKind, tuple[str, ...]] = {
     "job": (
         *("GlobalJobId", "JobStatus", "Owner", "RemoteHost", "HoldReason"),
-        *("AutoClusterId", "AutoClusterAttrs"),
+        *("AutoClusterId", "AutoClusterAttrs", "JobUniverse", "Managed", "ManagedManager"),
+        *("GridJobStatus", "GridResourceUnavailableTime"),
     ),
     "slot": ("Name", "GlobalJobId"),
 }

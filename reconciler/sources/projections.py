@@ -12,7 +12,7 @@ from msgspec import structs
 from reconciler.model.ads import Ad, DaemonAd, Job, Slot
 
 
-def _every_attribute(of: type[Ad]) -> tuple[str, ...]:
+def every_attribute(of: type[Ad]) -> tuple[str, ...]:
     return tuple(field.encode_name for field in structs.fields(of))
 
 
@@ -25,13 +25,13 @@ SLOT_IN_COLLECTOR = (
     *("MyAddress", "LastHeardFrom", "Cpus", "Offline", "LastForwarded", "OCU", "IsDataSlot"),
 )
 SLOT_IN_STARTD = (*_SLOT, "NumPids", "CgroupEnforced", "ResidentSetSize", "IsDataSlot")
-SLOT_IN_DETAIL = _every_attribute(Slot)
+SLOT_IN_DETAIL = every_attribute(Slot)
 
 JOB = (
     *("GlobalJobId", "JobStatus", "RemoteHost", "PublicClaimId", "NumShadowStarts", "ShadowBday"),
     *("JobDisconnectedDate", "RemotePool", "Managed", "RemoteHosts", "PublicClaimIds"),
 )
-JOB_IN_DETAIL = _every_attribute(Job)
+JOB_IN_DETAIL = every_attribute(Job)
 JOB_ON_A_SLOT = "JobStatus == 2 || JobStatus == 6 || JobStatus == 7"
 JOB_WITH_A_SHADOW = (
     f"({JOB_ON_A_SLOT}) && RemoteHost isnt undefined && ShadowBday isnt undefined"
@@ -42,7 +42,7 @@ JOB_ON_A_MADE_UP_SLOT = (
     "JobUniverse > 5 && member(JobUniverse, {7, 9, 12}) && RemoteHost isnt undefined"
 )
 
-DAEMON = _every_attribute(DaemonAd)
+DAEMON = every_attribute(DaemonAd)
 
 _SPELT_OUT = re.compile(r"\\x[89a-f][0-9a-f]")
 _ODD_BYTE = re.compile(rb"[^A-Za-z0-9@#_-]")

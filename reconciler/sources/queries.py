@@ -269,6 +269,8 @@ class StartdQuery:
             settings = wire.configuration(self.target, [attached, *hidden.values()])
         except Unreadable:
             return None
+        if not settings.keys() >= {attached, *hidden.values()}:
+            return None
         return frozenset(
             parent_of(slot.name)
             for slot in unlisted

@@ -5,9 +5,16 @@ from typing import Literal, NamedTuple, Protocol
 
 from classad2 import ClassAd
 
-from reconciler.model.source import Failure, Source
+from reconciler.model.source import Failure, Kind, Source
 
-AdKind = Literal["slot", "job", "schedd", "negotiator", "collector"]
+AdKind = Literal[
+    "slot", "job", "schedd", "negotiator", "collector", "accounting", "submitter", "user", "project"
+]
+# These tell only of limits. A daemon may withhold them, and saved output may lack them.
+OF_LIMITS: dict[Kind, tuple[AdKind, ...]] = {
+    "collector": ("accounting", "submitter"),
+    "schedd": ("user", "project"),
+}
 
 
 class Target(NamedTuple):
@@ -42,7 +49,10 @@ class Wire(Protocol):
         """
 
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
-        """Those of a daemon's HTCondor settings that are set. Raises Unreadable."""
+        """A daemon's HTCondor settings, with "" for one that is not set. Raises Unreadable.
+
+        One that a capture does not hold is left out.
+        """
 
     def takes_connections(self, target: Target) -> bool:
         """Whether the daemon's own host accepts a connection for it."""

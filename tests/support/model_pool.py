@@ -113,7 +113,7 @@ class ModelPool:
         ]
 
     def configuration(self, target, names):
-        return {}
+        return dict.fromkeys(names, "")
 
     def takes_connections(self, target):
         return False

@@ -166,6 +166,16 @@ class Pool(StockTools, Jobs, Faults, Product):
             "startd", host, own | settings, collectors, wait, relay, clock_skew=clock_skew
         )
 
+    def gpus(self, *capabilities):
+        """Settings for a startd that has one GPU of each of these compute capabilities."""
+        ids = [f"GPU-{next(self._numbers)}" for _ in capabilities]
+        lines = [f'DetectedGPUs="{", ".join(ids)}"', "Common=[ GlobalMemoryMb=16160; ]"]
+        for gpu, capability in zip(ids, capabilities, strict=True):
+            lines.append(f'{gpu.replace("-", "_")}=[ id="{gpu}"; Capability={capability}; ]')
+        return {
+            "MACHINE_RESOURCE_INVENTORY_GPUs": self.script("\n".join(["cat <<END", *lines, "END"]))
+        }
+
     def add_negotiator(self, under_master=False):
         """For a pool made without one. A master starts it again when it dies."""
         own = {"DAEMON_LIST": "MASTER, NEGOTIATOR", "ENABLE_KERNEL_TUNING": False, "PREEN": ""}

@@ -45,6 +45,8 @@ class Daemon(Struct, frozen=True, kw_only=True, omit_defaults=True):
     configuration: dict[str, str | None] = {}
     # How many of the next lines of the look's file are its ads of each kind.
     ads: dict[AdKind, Annotated[int, Meta(ge=0, le=MAX_ADS)]] = {}
+    # The ads that tell of limits, if it gave them: each as its attributes' texts.
+    limits: dict[AdKind, list[dict[str, str]]] = {}
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -109,6 +111,8 @@ def _look(daemons: list[Daemon], file: BinaryIO) -> Look:
         ads = {kind: list(islice(records, count)) for kind, count in daemon.ads.items()}
         if any(len(ads[kind]) < count for kind, count in daemon.ads.items()):
             raise ValueError(f"it has fewer ads than {MANIFEST} lists")
+        for kind, texts in daemon.limits.items():
+            ads[kind] = [Record.of(tuple(ad), tuple(ad.values())) for ad in texts]
         failure = None
         if daemon.failure:
             failure = Failure.__members__.get(daemon.failure, Failure.DENIED_OR_GONE)

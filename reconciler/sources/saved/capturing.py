@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -22,7 +23,7 @@ from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
 from reconciler.sources.saved.rehearsal import Plan
 from reconciler.sources.startds import hung_startds
-from reconciler.sources.wire import AdKind, Target, Unreadable, Wire
+from reconciler.sources.wire import OF_LIMITS, AdKind, Target, Unreadable, Wire
 from reconciler.sources.worker import InParts, in_parts
 from reconciler.sources.workers import Workers
 
@@ -45,6 +46,7 @@ class SaveQuery(InParts):
     target: Target
     deadline: float
     attributes: dict[AdKind, list[str]]
+    limits: dict[AdKind, list[str]]
     settings: Sequence[str]
     began: float
 
@@ -59,6 +61,7 @@ class SaveQuery(InParts):
             moment=moment,
             configuration=self._configuration(wire),
             ads={kind: len(ads) for kind, ads in replies.items()},
+            limits=dict(self._limits(wire)),
         )
         for kind, ads in replies.items():
             for part in in_parts(ads):
@@ -72,7 +75,13 @@ class SaveQuery(InParts):
             found = wire.configuration(self.target, self.settings) if self.settings else {}
         except Unreadable:
             return {}
-        return {name: found.get(name) for name in self.settings}
+        return {name: found[name] or None for name in self.settings}
+
+    def _limits(self, wire: Wire) -> Iterator[tuple[AdKind, list[dict[str, str]]]]:
+        for kind in self.limits.keys() & OF_LIMITS.get(self.target.source.kind, ()):
+            with suppress(Unreadable):
+                ads = wire.ask(self.target, kind, self.limits[kind])
+                yield kind, [msgspec.json.decode(_line(ad, self.limits[kind])) for ad in ads]
 
 
 def write(
@@ -89,6 +98,7 @@ def write(
             target,
             deadlines.get(target.source.kind, limit.startd),
             plan.attributes,
+            plan.limits,
             sorted(names),
             began,
         )

@@ -32,6 +32,8 @@ class Plan:
     # Every daemon that was asked, and the HTCondor settings that it was asked for.
     targets: dict[Target, set[str]] = field(default_factory=dict)
     attributes: dict[AdKind, list[str]] = field(default_factory=dict)
+    # The same for the ads that tell of limits, of which a cycle may ask for none.
+    limits: dict[AdKind, list[str]] = field(default_factory=dict)
     # Collectors that have used up their deadline once, and are not waited for again.
     silent: frozenset[Source] = frozenset()
 
@@ -60,9 +62,10 @@ class NotingWire(LiveWire):
         for line in self._notes.read_bytes().splitlines():
             target, kind, asked = msgspec.json.decode(line, type=_Note)
             settings = plan.targets.setdefault(target, set())
-            (names[kind] if kind else settings).update(asked)
+            (names.setdefault(kind, set()) if kind else settings).update(asked)
         for kind, spellings in names.items():
-            plan.attributes[kind] = [n for n in distinct(sorted(spellings)) if not is_secret(n)]
+            of_kind = plan.attributes if kind in _ALWAYS else plan.limits
+            of_kind[kind] = [n for n in distinct(sorted(spellings)) if not is_secret(n)]
         return plan
 
     def _note(self, note: _Note) -> None:

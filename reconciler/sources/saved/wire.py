@@ -8,7 +8,7 @@ from classad2 import ClassAd
 
 from reconciler.model.source import Failure, Source
 from reconciler.sources.saved.records import Record, select
-from reconciler.sources.wire import AdKind, Target, Unreadable
+from reconciler.sources.wire import OF_LIMITS, AdKind, Target, Unreadable
 
 
 @dataclass
@@ -49,6 +49,8 @@ class SavedWire:
         self, target: Target, kind: AdKind, attributes: Iterable[str], constraint: str = "true"
     ) -> list[ClassAd]:
         answer = self._answer(target)
+        if kind in OF_LIMITS.get(target.source.kind, ()) and kind not in answer.ads:
+            raise Unreadable(Failure.DENIED)
         ads = list(select(answer.ads.get(kind, ()), attributes, constraint, answer.clock))
         if kind == "job" and answer.clock:
             # A schedd adds it to every job, asked or not.
@@ -57,10 +59,8 @@ class SavedWire:
         return ads
 
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
-        known, names = self._answer(target).configuration, list(names)
-        if not known.keys() >= set(names):
-            raise Unreadable(Failure.DENIED)
-        return {name: value for name in names if (value := known[name]) is not None}
+        known = self._answer(target).configuration
+        return {name: known[name] or "" for name in names if name in known}
 
     def takes_connections(self, target: Target) -> bool:
         return self.looks[0].get(target, Answer()).hung

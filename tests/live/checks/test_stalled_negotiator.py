@@ -1,5 +1,6 @@
 import time
 
+from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
 
@@ -47,3 +48,20 @@ def test_an_old_ad_is_no_stall_and_no_negotiator_is_one(make_pool):
 
     pool.restart("negotiator")
     assert not subjects(pool.check(SOON), "stalled_negotiator")
+
+
+def test_the_dates_that_a_user_writes_neither_page_nor_hide_a_stall(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    job, now = pool.submit_job(), int(time.time())
+    pool.tool("condor_qedit", job_id(job), "EnteredCurrentStatus", now - 86_400)
+    wait_for(lambda: time.time() > now + GRACE + 1)
+
+    (finding,) = findings_of(pool.check(SOON, settle=0), "stalled_negotiator")
+    assert finding["severity"] == "warning"
+
+    pool.tool("condor_qedit", job_id(job), "Requirements", "false")
+    pool.add_negotiator()
+    wait_for(lambda: pool.ads("negotiator", "UpdateSequenceNumber > 4"))
+    pool.freeze("negotiator")
+    pool.tool("condor_qedit", job_id(job), "LastRejMatchTime", now + 86_400)
+    wait_for(lambda: pool.check(SOON, settle=0).exit_code == 2)

@@ -3,6 +3,7 @@ import time
 from tests.support.condor_config import CARELESS_AUTOCLUSTERS
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
+from tests.support.waiting import wait_for
 
 AT_ONCE = "[checks.starved_job]\ngrace = 0\n"
 
@@ -54,7 +55,25 @@ def test_a_job_that_the_negotiator_passes_over_for_no_visible_reason(make_pool):
     assert (finding["subject"], finding["confidence"]) == (min(starved), "probable")
     assert finding["evidence"]["jobs"] == 3
     assert finding["evidence"]["slot"] == "slot1@ep1.pool.test"
+    assert "`NEGOTIATOR_SLOT_CONSTRAINT = False` leaves out slot1@ep1" in finding["summary"]
     pool.shell("set -e\n" + finding["remedy"], on="ap1")
 
     pool.crash("ep1")
     assert not subjects(pool.check(AT_ONCE), "starved_job")
+
+
+def test_a_job_behind_thousands_of_hopeless_ones_is_told_why(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    pool.submit(1500, request_memory="50000 + $(Process)")
+    starved = pool.submit_job()
+    # At a large site so many jobs use up the default 60 s. Here there is no time to begin with.
+    pool.settings["NEGOTIATOR_MAX_TIME_PER_SUBMITTER"] = -1
+    pool.add_negotiator()
+    wait_for(lambda: pool.ads("negotiator", 'LastNegotiationCycleSubmittersOutOfTime0 != ""'))
+
+    (finding,) = findings_of(pool.check(AT_ONCE, settle=0), "starved_job")
+
+    assert finding["subject"] == starved
+    assert "It has no rejection from the negotiator" in finding["summary"]
+    assert "ran out of time" in finding["summary"]
+    assert "1,500 jobs of the same owner that no slot can run are ahead" in finding["summary"]

@@ -138,10 +138,10 @@ def test_never_is_said_only_where_it_is_known(make_pool):
     here = pool.submit_job(requirements="TARGET.HasTape")
     flocking = pool.submit_job(requirements="TARGET.HasTape", schedd="ap2")
     local = pool.submit_job(universe="local", requirements="TARGET.HasTape")
-    pool.reconfigure("ap2", START_SCHEDULER_UNIVERSE=False, START_LOCAL_UNIVERSE="time() < 5")
+    pool.reconfigure("ap2", START_SCHEDULER_UNIVERSE=False, START_LOCAL_UNIVERSE="time() > 4e9")
     pool.wait_until_listed("ap2", lambda ads: ads[0]["StartSchedulerUniverse"] is False)
     barred = pool.submit_job(universe="scheduler", schedd="ap2")
-    pool.submit(universe="local", schedd="ap2", request_memory=2000)
+    pool.submit(universe="local", schedd="ap2", request_memory=200)
 
     found = by_subject(pool.check(AT_ONCE))
     assert {subject: finding["confidence"] for subject, finding in found.items()} == {
@@ -216,3 +216,135 @@ def test_the_finding_lasts_while_any_of_its_jobs_does(make_pool):
 
     pool.tool("condor_rm", job_id(second))
     daemon.wait_for(lambda: not findings_of(daemon, "unmatchable_job"))
+
+
+def verdict(pool, job):
+    return pool.cli("explain", job, "--json").json["verdict"]
+
+
+def test_gpus_are_judged_whether_busy_or_free(make_pool):
+    pool = make_pool(startds=0)
+    pool.add_startd("alike", 4, partitionable=True, **pool.gpus(7.0, 7.0))
+    pool.add_startd("mixed", 4, partitionable=True, **pool.gpus(6.0, 8.0))
+
+    def wanting(require, count=1, **more):
+        return pool.submit_job(request_gpus=count, require_gpus=require, **more)
+
+    too_new = wanting("Capability >= 9.0", on="alike")
+    too_new_anywhere = pool.submit_job(request_gpus=1, gpus_minimum_capability=9.0)
+    too_many = wanting("Capability >= 7.5", count=2, on="mixed")
+    unheard_of = wanting('Capability > 1 && Vendor == "Acme"', request_memory=20)
+    expected = {
+        too_new: "wants GPUs with Capability >= 9.0, and the best on alike.pool.test is 7.0",
+        too_many: "asks 2 such GPUs, the most in one slot on mixed.pool.test is 1",
+    }
+
+    def assert_each_is_found():
+        # Jobs that one clause blocks make one finding, so `explain` tells them apart.
+        (finding,) = by_subject(pool.check(AT_ONCE, settle=0)).values()
+        assert (finding["evidence"]["jobs"], finding["confidence"]) == (4, "confirmed")
+        assert expected[too_new] in finding["summary"]
+        assert expected[too_many] in verdict(pool, too_many)
+        assert "the best is 8.0" in verdict(pool, too_new_anywhere)
+        return finding
+
+    assert_each_is_found()
+    assert "none has Vendor" in verdict(pool, unheard_of)
+
+    busy = pool.run_jobs(2, on="alike", request_gpus=1)
+    pool.run_job(on="mixed", request_gpus=1, require_gpus="Capability >= 8.0")
+    pool.wait_until_listed("alike", lambda ads: any(ad["GPUs"] == 0 for ad in ads))
+    next_in_line = wanting("Capability >= 8.0")
+    finding = assert_each_is_found()
+    assert verdict(pool, next_in_line) == "It matches, and cores are free but their gpus is taken."
+
+    pool.tool("condor_rm", *map(job_id, busy))
+    pool.shell("set -e\n" + finding["remedy"], on="ap1")
+    pool.wait_until_running({too_new})
+
+
+def test_a_clause_on_the_time_is_judged_when_waiting_only_makes_it_worse(make_pool):
+    pool = make_pool(startds=0)
+    closing = int(time.time()) + 3600
+    pool.add_startd("ep1", 1, START=f"time() + TARGET.Hours * 3600 < {closing}")
+    expired = pool.submit_job(requirements="time() - QDate < 0", attributes={"Hours": 0})
+    too_long = pool.submit_job(attributes={"Hours": 2})
+    later = pool.submit_job(requirements=f"time() > {closing - 60}", attributes={"Hours": 0})
+
+    found = by_subject(pool.check(AT_ONCE, settle=0))
+
+    assert found.keys() == {expired, too_long}
+    assert all("waiting cannot make it true" in each["summary"] for each in found.values())
+    assert f"`time() > {closing - 60}` is not met at present" in verdict(pool, later)
+
+
+def test_jobs_that_their_schedd_runs_are_tried_against_it(make_pool):
+    pool = make_pool(startds=0, negotiator=False)
+    too_wide = pool.submit_job(universe="scheduler", request_cpus=4096)
+    too_big = pool.submit_job(universe="local", request_memory="100 TB")
+    elsewhere = pool.submit_job(universe="local", requirements='TARGET.OpSys == "WINDOWS"')
+    # A schedd advertises its Machine, but leaves it out of the ad that it tries these on.
+    pinned = pool.submit_job(universe="local", requirements='Machine == "ap1.pool.test"')
+    on_disk = pool.submit_job(universe="local", request_disk="1000 TB")
+
+    found = by_subject(pool.check(AT_ONCE, settle=0))
+
+    assert {job: blamed(finding) for job, finding in found.items()} == {
+        too_wide: ["TARGET.Cpus >= RequestCpus"],
+        too_big: ["TARGET.Memory >= RequestMemory"],
+        elsewhere: ['TARGET.OpSys == "WINDOWS"'],
+        pinned: ['Machine == "ap1.pool.test"'],
+    }
+    assert "Its schedd cannot start it: `TARGET.Cpus >= RequestCpus`" in verdict(pool, too_wide)
+    assert "`TARGET.Disk >= RequestDisk` could not be tried" in verdict(pool, on_disk)
+    assert pool.jobs("JobStatus == 1").keys() == {*found, on_disk}
+
+    pool.shell("set -e\n" + found[too_wide]["remedy"], on="ap1")
+    pool.tool("condor_reschedule")
+    wait_for(lambda: pool.job(too_wide)["JobStatus"] == 2)
+
+
+def test_thousands_of_unlike_jobs_are_found_every_time(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    jobs = pool.submit(6000, request_memory="50000 + $(Process)")
+    (first,) = (job for job in jobs if job_id(job) == "1.0")
+
+    # The schedd's clock ticks while it sends so many.
+    results = [pool.check(AT_ONCE, settle=0) for _ in range(2)]
+
+    assert [subjects(result, "unmatchable_job") for result in results] == [{first}] * 2
+    assert by_subject(results[0])[first]["evidence"]["members"] == ["1.0-5999"]
+
+
+def test_the_slots_of_the_collector_that_answers_are_used(make_pool):
+    pool = make_pool(startds=1, slots=1, collectors=2)
+    hopeless = pool.submit_job(requirements="TARGET.HasTape")
+    pool.freeze("cm2")
+    config = AT_ONCE + "[deadlines]\ncollector = 4\n"
+
+    finding = by_subject(pool.check(config))[hopeless]
+
+    assert finding["confidence"] == "probable"
+    assert f"unless only collector {pool.address('cm2')} knows of it" in finding["summary"]
+    assert "no slot defines HasTape" in finding["summary"]
+
+
+def test_cut_down_ads_of_claimed_slots_make_no_job_unmatchable(make_pool):
+    kept = "Name MyType MyAddress StartdIpAddr Machine Requirements State Activity Memory Cpus"
+    pool = make_pool(startds=0)
+    projection = f'IfThenElse(State is "Claimed", "{kept}", "")'
+    pool.add_collector("child", forward_to="cm1", COLLECTOR_FORWARD_PROJECTION=projection)
+    pool.add_startd("tape", 1, collectors=["child"], HasTape=True, STARTD_ATTRS="HasTape")
+    pool.add_startd("big", 2, partitionable=True, collectors=["child"])
+    pool.run_job(on="tape")
+    pool.run_job(on="big")
+    wait_for(lambda: len(pool.ads("startd", 'Activity == "Busy" && HasFileTransfer =!= true')) == 2)
+    next_in_line = pool.submit_job(requirements="TARGET.HasTape")
+    too_big = pool.submit_job(request_memory="64 GB")
+
+    result = pool.check(AT_ONCE, settle=0)
+
+    assert by_subject(result).keys() == {too_big}
+    assert blamed(by_subject(result)[too_big]) == ["TARGET.Memory >= RequestMemory"]
+    assert "whose ads are cut down" in result.json["unjudged"]["unmatchable_job"]
+    assert "could not be tried, since the slots' ads are cut down" in verdict(pool, next_in_line)

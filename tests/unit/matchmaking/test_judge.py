@@ -149,3 +149,9 @@ def test_a_slot_between_jobs_still_refuses_by_its_start():
 def test_an_error_that_the_negotiator_folds_to_the_front_blocks():
     job = {"Requirements": 'TARGET.HasTape || MY.Tries > "a"', "Tries": 1}
     assert "error" in reasons(job, slot(HasTape="true"))[job["Requirements"]]
+
+
+def test_a_machine_that_runs_all_the_vms_that_it_may_could_run_another_later():
+    job = {"Requirements": "TARGET.HasVM && TARGET.VM_AvailNum > 0 && TARGET.VM_Memory >= 512"}
+    assert judge(job, slot(HasVM="true", VM_AvailNum=0, VM_Memory=0)).impasse is None
+    assert "TARGET.HasVM" in reasons(job, slot())

@@ -1,6 +1,9 @@
-import pytest
+from dataclasses import replace
 
-from reconciler.checks.negotiation import stall
+import pytest
+from msgspec import structs
+
+from reconciler.checks.negotiation import Stall, stall, unjudged
 from reconciler.model.ads import DaemonAd
 from reconciler.model.idle import IdleJobs, JobKind, Judgement, Rejection
 from reconciler.model.snapshot import Snapshot
@@ -58,3 +61,18 @@ def test_a_stall_is_dated_by_the_ad_and_its_age():
 
 def test_a_missing_negotiator_must_be_watched_while_the_pool_is_full():
     assert stall(pool(), 900).undated
+
+
+def test_rejections_excuse_a_silent_negotiator_only_for_so_long_and_that_is_said():
+    long_cycle = pool(negotiator(age=1100, quiet=30), rejected=40)
+    assert "may be in a long one" in "".join(unjudged(long_cycle, 900))
+    assert stall(pool(negotiator(age=10, quiet=5000), rejected=40), 900).seconds == 5010
+
+
+def test_accounting_ads_date_a_negotiator_that_is_not_listed():
+    def after(seconds):
+        found = pool()
+        return stall(replace(found, idle=structs.replace(found.idle, negotiated_ago=seconds)), 900)
+
+    assert after(30) is None
+    assert after(950) == Stall(None, 950)
