@@ -99,7 +99,9 @@ def _ad_lacks_it(
 ) -> bool:
     if not ad.heard or ad.job == job.id or (ad.claim and ad.claim == job.claim):
         return False
-    if ad.hides_its_job and not (ad.claim and job.claim):
+    # An ad that names no claim may be of the job's own, whose run is just starting or ending.
+    may_be_its_own = ad.hides_its_job or (ad.state == "Claimed" and not ad.job)
+    if may_be_its_own and not (ad.claim and job.claim):
         return False
     began = schedd.moment(job.shadow_started)
     sent = collector.moment(ad.heard)

@@ -228,3 +228,9 @@ def test_in_an_elastic_pool_lost_contact_is_news_only_past_the_lease(silence, ex
 def test_a_parallel_job_is_a_phantom_once_every_node_is_known_to_be_gone(second_node, expected):
     nodes = {"parallel_slots": "slot1@ep1,slot1@ep2", "parallel_claims": f"{CLAIM},second"}
     assert confidences(schedd(job(**nodes)), startd(slot()), second_node) == expected
+
+
+@pytest.mark.parametrize(("state", "expected"), [("Claimed", []), ("Unclaimed", PROBABLE)])
+def test_an_idle_slot_whose_ad_names_no_claim_may_still_hold_the_jobs_own(state, expected):
+    views = collector(slot(state=state, changed=20)), schedd(job()), silent()
+    assert confidences(*views) == expected
