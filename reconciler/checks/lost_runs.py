@@ -5,7 +5,7 @@ from typing import Literal
 from reconciler.checks import evidence
 from reconciler.checks.copies import ORDERING_MARGIN
 from reconciler.model.ads import Job, Slot
-from reconciler.model.names import address_in, behind_broker, endpoint, startd_of
+from reconciler.model.names import address_in, behind_broker, endpoint, issuer_of, startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView
@@ -31,7 +31,7 @@ def sign_of(
             waited = min(schedd.age(job.shadow_started), startd.age(holder.entered_activity))
             return "claim idle" if waited >= grace else None
         if pool.speaks_for(startd, address_in(job.claim)) or _is_successor(pool, schedd, job):
-            return None if _is_last_try(schedd, job) else "claim gone"
+            return None if _is_last_try(pool, schedd, job, startd) else "claim gone"
         if _has_gone_dark(pool, job, startd):
             return "startd replaced"
     copy = pool.copy_of(job.slot)
@@ -51,6 +51,12 @@ def claim_holder(pool: Snapshot, job: Job, startd: StartdView) -> Slot | None:
         return pool.claims_of(startd).get(job.claim)
     slot = pool.named(startd.slots, job.slot)
     return slot if slot and slot.state == "Claimed" and not slot.job else None
+
+
+def startd_lives_on(pool: Snapshot, job: Job, startd: StartdView) -> bool:
+    """Returns whether its other claims show it to be the process that issued the job's claim."""
+    held = next(iter(pool.claims_of(startd)), "")
+    return bool(held) and issuer_of(held) == issuer_of(job.claim)
 
 
 def nodes(pool: Snapshot, job: Job) -> list[StartdView | None]:
@@ -88,10 +94,16 @@ def _has_gone_dark(pool: Snapshot, job: Job, startd: StartdView) -> bool:
     return bool(answered_there) or pool.memory.suspects("phantom_job", job.id)
 
 
-def _is_last_try(schedd: ScheddView, job: Job) -> bool:
-    """A new shadow whose claim is gone, as after a drain, tries it for 10 s and gives up."""
-    not_begun = bool(job.started) and not job.executing
-    return not_begun and not job.disconnected and schedd.age(job.shadow_started) < LAST_TRY
+def _is_last_try(pool: Snapshot, schedd: ScheddView, job: Job, startd: StartdView) -> bool:
+    """Returns whether a working shadow is about to give this run up, as after a drain.
+
+    A new one tries a claim that is gone for 10 s. One whose starter has just exited tries to
+    reconnect after 8 s and after 24 s, and a startd that lives on then tells it so.
+    """
+    if job.started and not job.executing and schedd.age(job.shadow_started) < LAST_TRY:
+        return True
+    just_cut_off = job.disconnected and schedd.age(job.disconnected_since) < LAST_TRY
+    return just_cut_off and startd_lives_on(pool, job, startd)
 
 
 def _ad_lacks_it(

@@ -11,7 +11,7 @@ from reconciler.checks.shadows import Shadow, Shadows
 from reconciler.model import signals
 from reconciler.model.ads import Job
 from reconciler.model.finding import Explanation, Suspicion
-from reconciler.model.names import address_in, host_of, issuer_of, number_of
+from reconciler.model.names import address_in, host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure
 from reconciler.model.text import comment, counted, duration
@@ -95,8 +95,7 @@ class _Phantom:
         return self._startd_lives_on() or self._lost_for() > lease
 
     def _startd_lives_on(self) -> bool:
-        held = next(iter(self.pool.claims_of(self.startd)), "")
-        return bool(held) and issuer_of(held) == issuer_of(self.job.claim)
+        return lost_runs.startd_lives_on(self.pool, self.job, self.startd)
 
     def _copies_to_read(self) -> tuple[str, ...]:
         """Where the startd has spoken, a copy only tells when it restarted, and any slot's will."""

@@ -57,6 +57,21 @@ def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, wor
     assert words in found.explain().summary
 
 
+@pytest.mark.parametrize(
+    ("run", "startd_started", "expected"),
+    [
+        (job(running_for=8, executing_since=0, disconnected_at=ago(8)), 2, []),
+        (job(running_for=30, executing_since=0, disconnected_at=ago(30)), 2, ["confirmed"]),
+        (job(disconnected_at=ago(29)), 1, []),
+        (job(disconnected_at=ago(30)), 1, ["confirmed"]),
+        (job(disconnected_at=ago(1)), 2, ["confirmed"]),
+    ],
+)
+def test_a_shadow_whose_starter_has_just_exited_gets_its_next_tries(run, startd_started, expected):
+    claimed = slot("slot2@ep1", state="Claimed", claim=f"{ADDRESS}#{startd_started}#2#...")
+    assert confidences(schedd(run), startd(slot(), claimed)) == expected
+
+
 @pytest.mark.parametrize(("gone_for", "severity"), [(179, "warning"), (180, "critical")])
 def test_it_pages_once_the_run_has_been_gone_for_the_grace(gone_for, severity):
     views = listing_schedd(), with_shadow(job()), startd(slot(changed=gone_for))
