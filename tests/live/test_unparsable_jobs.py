@@ -1,17 +1,11 @@
 from tests.support import programs
-from tests.support.jobs import job_id
+from tests.support.jobs import deeply_nested, job_id
 from tests.support.product import subjects
 
 
-def nested(depth):
-    return "(" * depth + "false" + ")" * depth
-
-
 def test_a_job_that_fails_the_whole_reply_costs_that_job_alone(pool):
-    # A 25.14 schedd takes no deeper nesting than this, which the library still parses.
-    value, unreadable = (
-        (nested(165), 0) if programs.htcondor_version() > (25,) else (nested(250), 3)
-    )
+    value = deeply_nested()
+    unreadable = 3 if programs.htcondor_version() < (25,) else 0
     lost = pool.run_jobs(2, on="ep1")
     neighbour, deep = sorted(pool.run_jobs(2, on="ep2"))
     cluster = pool.run_jobs(2, on="ep2")

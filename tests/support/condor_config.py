@@ -76,11 +76,13 @@ CARELESS_AUTOCLUSTERS = {
 # For a pool. A 25.14 daemon dies of any UDP command in an AES session.
 UDP_UPDATES = {"UPDATE_COLLECTOR_WITH_TCP": False, "SEC_DEFAULT_CRYPTO_METHODS": "BLOWFISH"}
 
-# For a startd: it hears of a match from the negotiator, and then turns the schedd away.
-REFUSES_CLAIMS = {
+# For a pool: startds hear of a match from the negotiator. By UDP, that would end a 25.14 startd.
+TOLD_OF_MATCHES = {"NEGOTIATOR_INFORM_STARTD": True, "WANT_UDP_COMMAND_SOCKET": False}
+
+# For a startd: it hears of a match, and then turns the schedd away.
+REFUSES_CLAIMS = TOLD_OF_MATCHES | {
     "DENY_DAEMON": "*",
     "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": False,
-    "WANT_UDP_COMMAND_SOCKET": False,  # Or the news comes by UDP, which ends a 25.14 startd.
 }
 
 BASE = LOOPBACK_ONLY | NOTHING_FROM_THIS_MACHINE | WITHOUT_MASTER | OPEN_ACCESS | QUICK

@@ -160,7 +160,7 @@ class Faults:
         """Adds a one-slot startd that is matched but never claimed. Returns the slot's name."""
         self.reconfigure("negotiator", NEGOTIATOR_INFORM_STARTD=True)
         self.add_startd(host, slots=1, **condor_config.REFUSES_CLAIMS | settings)
-        self.submit(on=host)
+        self.submit(on=host, priority=1)  # On 25.14 it could wait behind other jobs.
         wait_for(lambda: [ad for ad in self.direct(host).values() if ad["State"] == "Matched"])
         return next(iter(self.direct(host)))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import processes
+from tests.support import processes, programs
 from tests.support.waiting import wait_for
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
@@ -21,6 +21,12 @@ SLEEPER = {
 def job_id(job):
     """The "cluster.proc" of a GlobalJobId."""
     return job.split("#")[1]
+
+
+def deeply_nested():
+    """Returns an expression too deep for the library, or the deepest that a 25.14 schedd takes."""
+    depth = 250 if programs.htcondor_version() < (25,) else 165
+    return "(" * depth + "false" + ")" * depth
 
 
 class Jobs:

@@ -1,3 +1,4 @@
+from tests.support.condor_config import TOLD_OF_MATCHES
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
 from tests.support.work import (
@@ -40,7 +41,7 @@ def test_slots_that_never_finish_preempting(make_pool):
 
 
 def test_a_slot_that_is_matched_again_and_again(make_pool):
-    pool = make_pool(startds=0, settings={"NEGOTIATOR_INFORM_STARTD": True, "MATCH_TIMEOUT": 2})
+    pool = make_pool(startds=0, settings=TOLD_OF_MATCHES | {"MATCH_TIMEOUT": 2})
     pool.add_startd("healthy", slots=2, partitionable=True, CLAIM_WORKLIFE=0)
     pool.submit(100, on="healthy", arguments=2)
     slot = pool.stick_in_matched("refusing")

@@ -1,6 +1,7 @@
 import time
 
-from tests.support.jobs import job_id
+from tests.support import programs
+from tests.support.jobs import deeply_nested, job_id
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
 
@@ -169,9 +170,10 @@ def test_hostile_requirements_cost_no_other_job_its_verdict(make_pool):
     hostile = {
         pool.submit_job(): f"member(true, {{{backtracking}}})",
         pool.submit_job(): f'TARGET.OpSys == "{"x" * 100_000}"',
-        pool.submit_job(): "(" * 250 + "false" + ")" * 250,
         pool.submit_job(): " || ".join(["false"] * 3000),
     }
+    if programs.htcondor_version() < (25,):
+        hostile[pool.submit_job()] = deeply_nested()
     for job, requirements in hostile.items():
         pool.tool("condor_qedit", job_id(job), "Requirements", requirements)
     not_utf8 = pool.submit_job()
@@ -184,7 +186,7 @@ def test_hostile_requirements_cost_no_other_job_its_verdict(make_pool):
     result = pool.check(AT_ONCE, settle=0)
 
     assert by_subject(result).keys() - {forger} == {not_utf8, nosy, plain}
-    assert result.json["unjudged"]["unmatchable_job"].startswith("4 kinds of job")
+    assert result.json["unjudged"]["unmatchable_job"].startswith(f"{len(hostile)} kinds of job")
     assert "s3cret" not in result.stdout + result.stderr
 
 
