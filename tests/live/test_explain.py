@@ -110,7 +110,8 @@ def test_takes_ids_as_people_type_them(make_pool):
 
 
 def test_a_parallel_job_needs_slots_that_are_dedicated_to_its_schedd(make_pool):
-    pool = make_pool(startds=1, slots=2, schedds=2)
+    # A 25.14 schedd looks for dedicated slots at this interval, and not on condor_reschedule.
+    pool = make_pool(startds=1, slots=2, schedds=2, settings={"SCHEDD_INTERVAL": 2})
     pool.add_startd("theirs", 1, dedicated_to="ap2")
     parallel = pool.submit_job(universe="parallel", machine_count=1)
     by_wish = pool.submit_job(WantParallelScheduling=True, machine_count=1)
@@ -127,5 +128,4 @@ def test_a_parallel_job_needs_slots_that_are_dedicated_to_its_schedd(make_pool):
 
     pool.tool("condor_rm", job_id(by_wish))
     pool.add_startd("ours", 1, dedicated_to="ap1")
-    pool.tool("condor_reschedule")
     pool.wait_until_running({parallel})

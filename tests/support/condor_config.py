@@ -74,7 +74,10 @@ CARELESS_AUTOCLUSTERS = {
 }
 
 # For a pool. A 25.14 daemon dies of any UDP command in an AES session.
-UDP_UPDATES = {"UPDATE_COLLECTOR_WITH_TCP": False, "SEC_DEFAULT_CRYPTO_METHODS": "BLOWFISH"}
+UDP_UPDATES = {
+    "UPDATE_COLLECTOR_WITH_TCP": False,
+    "COLLECTOR.SEC_DEFAULT_CRYPTO_METHODS": "BLOWFISH",
+}
 
 # For a pool: startds hear of a match from the negotiator. By UDP, that would end a 25.14 startd.
 TOLD_OF_MATCHES = {"NEGOTIATOR_INFORM_STARTD": True, "WANT_UDP_COMMAND_SOCKET": False}
