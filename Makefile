@@ -16,7 +16,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check 
 	--constraint requirements-dev.txt
 LONG_PYTEST := $(BIN)/pytest --timeout 0 --capture no
 
-.PHONY: help demo demo-recording test test-host lint bench soak churn churn-23 churn-25 fuzz programs
+.PHONY: help demo demo-recording test test-host lint bench soak kills churn churn-23 churn-25 fuzz programs
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1\t/p' Makefile
@@ -39,9 +39,13 @@ lint: $(VENV)/.dev ## check style, types and the direction of imports
 bench: programs ## time the product beside the stock tools
 	$(BIN)/python -m tests.bench $(BENCH_ARGS)
 
-soak: churn ## run the long tests
+soak: churn kills ## run the long tests
 	RECONCILER_TEST_HTCONDOR=25 $(LONG_PYTEST) tests/soak/test_against_negotiator.py
-	$(LONG_PYTEST) tests/soak --ignore tests/soak/test_long_churn.py $(PYTEST_ARGS)
+	$(LONG_PYTEST) tests/soak --ignore tests/soak/test_long_churn.py \
+		--ignore tests/soak/test_kill.py $(PYTEST_ARGS)
+
+kills: programs ## kill the daemon 1,000 times
+	$(LONG_PYTEST) -n $(WORKERS) tests/soak/test_kill.py $(PYTEST_ARGS)
 
 churn: programs ## watch busy pools of HTCondor 23 and 25 side by side, for CYCLES cycles each
 	$(MAKE) --jobs 2 --output-sync churn-23 churn-25
