@@ -15,7 +15,7 @@ from tests.support.databases import column, query
 from tests.support.ports import free_port
 from tests.support.product import COMMAND, findings_of, subjects
 from tests.support.receiver import Receiver
-from tests.support.waiting import wait_for
+from tests.support.waiting import TIMEOUT, wait_for
 
 OPEN_PHANTOMS = "SELECT subject FROM findings WHERE check_name = 'phantom_job' AND resolved IS NULL"
 
@@ -226,16 +226,20 @@ def test_the_watch_clock_runs_between_cycles(make_pool):
 
 def test_an_outage_that_ends_between_two_looks_gets_a_row_and_no_alert(make_pool):
     pool = make_pool(startds=0, negotiator=False)
-    port = int(pool.address().split("?")[0].strip("<>").split(":")[1])
     with Receiver() as receiver:
-        service = pool.run_daemon(interval=3, settle=10, args=["--webhook", receiver.url])
+        service = pool.run_daemon(interval=600, args=["--webhook", receiver.url])
+        service.stop()
         pool.crash("cm1")
-        # Standing in for the collector tells when the first look has failed.
-        with socket.create_server(("127.0.0.1", port)) as stand_in:
-            service.wait_for(lambda: is_asking(service, pool.daemon("cm1")), every=0.05)
-            stand_in.accept()[0].close()
+        # Standing in for the collector tells when the first look comes.
+        with socket.create_server(("127.0.0.1", pool.daemon("cm1").port)) as stand_in:
+            service.start(wait=False)
+            stand_in.settimeout(TIMEOUT)
+            with stand_in.accept()[0]:
+                # Held still, it cannot look again before the collector is back.
+                (process := psutil.Process(service.process.pid)).suspend()
         pool.restart("cm1")
-        service.wait_cycles(1)
+        process.resume()
+        service.wait_for(lambda: service.metric("cycles_total"))
 
         history = pool.cli("history", "--database", service.database, "--json")
         [outage] = findings_of(history, "unreachable_daemon")
