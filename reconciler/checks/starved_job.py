@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 
 from reconciler.checks import evidence, idle_jobs, negotiation, remedies
 from reconciler.checks.check import Check
 from reconciler.checks.idle_jobs import Alike
 from reconciler.model.finding import Explanation, Suspicion
-from reconciler.model.idle import FreeSlot, Hiding, Judgement
+from reconciler.model.idle import RECENT, FreeSlot, Hiding, Judgement
 from reconciler.model.names import host_of, number_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import Failure
+from reconciler.model.source import Failure, Source
 from reconciler.model.text import command, comment, counted, duration
 
 # No attribute dates an edit to a job, so `run` watches for two negotiation cycles.
@@ -35,21 +36,38 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 def likely_causes(pool: Snapshot, judgement: Judgement) -> list[str]:
     """Returns the signs of why the negotiator does not get to a job, each as part of a sentence."""
-    kind, causes = judgement.kind, list(judgement.limits.neglect)
-    hopeless = sum(
-        each.kind.idle_at_least(kind.idle_for[0])
-        for each in pool.idle.judgements
-        if each.impasse and (each.kind.schedd, each.kind.owner) == (kind.schedd, kind.owner)
-        if not each.on_schedd
-    )
-    if hopeless >= _MANY:
-        causes.append(
-            f"{counted(hopeless, 'job')} of the same owner that no slot can run are ahead of it, "
-            "and may use up the negotiator's time for that owner"
-        )
+    causes = list(judgement.limits.neglect)
+    # A rejection from before the slot came free shows nothing.
+    rejection = judgement.kind.rejection
+    if rejection is None or rejection.ago > min(RECENT, judgement.matched_for or RECENT):
+        causes += _jobs_ahead(pool, judgement)
     if not negotiation.is_listed(pool):
         causes.append("no collector lists a negotiator")
     return causes
+
+
+def _jobs_ahead(pool: Snapshot, judgement: Judgement) -> Iterator[str]:
+    """Yields how the owner's older jobs keep this one from being offered, if they can."""
+    kind, hopeless, waiting = judgement.kind, 0, 0
+    for each in pool.idle.judgements:
+        same_owner = (each.kind.schedd, each.kind.owner) == (kind.schedd, kind.owner)
+        if same_owner and each is not judgement and not (each.on_schedd or each.parallel):
+            older = each.kind.idle_at_least(kind.idle_for[0])
+            hopeless += older if each.impasse or each.missed_deferral else 0
+            waiting += 0 if each.free_slot or each.limits.reached else older
+    partly = "at least " if Source("schedd", kind.schedd) in pool.idle.unfinished else ""
+
+    def ahead(count: int, which: str) -> str:
+        return f"{partly}{counted(count, 'job')} of the same owner that {which} are ahead of it"
+
+    offers, setting = min(judgement.limits.offers, default=(inf, ""))
+    at_most = f"its schedd offers the negotiator only {offers:,} at a time ({setting})"
+    if hopeless >= offers:
+        yield f"{ahead(hopeless, 'no slot can run')}, and {at_most}"
+    elif judgement.free_slot and waiting >= offers:
+        yield f"{ahead(waiting, 'no free slot can take')}, and {at_most}"
+    elif judgement.free_slot and hopeless >= _MANY:
+        yield f"{ahead(hopeless, 'no slot can run')}, and may use up the negotiator's time for them"
 
 
 def _unjudged(pool: Snapshot) -> Iterator[str]:

@@ -87,11 +87,12 @@ def deferral(job: ClassAd, clauses: tuple[str, ...], now: int) -> Deferral | Non
 def demand(job: ClassAd, schedd: ClassAd) -> Demand:
     per_owner = "MaxRunningSchedulerJobsPerOwner"
     transfers = ("TransferQueueNumUploading", "TransferQueueNumWaitingToUpload")
+    is_limited = "ConcurrencyLimits" in job or "ConcurrencyLimitsExpr" in job
     return Demand(
         group=text(job, "AccountingGroup"),
         project=text(job, "ProjectName"),
         cpus=max(1, number(job, "RequestCpus")),
-        has_concurrency_limits="ConcurrencyLimits" in job or "ConcurrencyLimitsExpr" in job,
+        concurrency_limits=text(job, "ConcurrencyLimits") if is_limited else None,
         scheduler_universe=in_scheduler_universe(job),
         scheduler_jobs_allowed=number(schedd, per_owner) if per_owner in schedd else None,
         uploads=0 if runs_on_schedd(job) else sum(number(schedd, name) for name in transfers),
@@ -109,7 +110,7 @@ def limits(
         "it is a no-op job": is_true(value(job, "IsNoopJob")),
         "its schedd counts it as matched already": number(job, "CurrentHosts") >= hosts,
     }
-    unread = {}
+    unread, offers = {}, []
     if not runs_on_schedd(job):
         most = number(schedd, "MaxJobsRunning")
         running = max(running, number(schedd, "TotalRunningJobs"), number(schedd, "ShadowsRunning"))
@@ -125,6 +126,7 @@ def limits(
             ),
             "its schedd is short of swap space": is_true(value(schedd, "ScheddSwapExhausted")),
         }
+        offers = [(most - running, "MAX_JOBS_RUNNING")] if most > running else []
         unread = {
             "its schedd's MAX_JOBS_RUNNING, which no ad shows": "MaxJobsRunning" not in schedd,
             f"its schedd's {START_VANILLA}, which could not be read": START_VANILLA not in settings,
@@ -132,4 +134,5 @@ def limits(
     return Limits(
         reached=tuple(reason for reason, applies in reached.items() if applies),
         unread=tuple(limit for limit, applies in unread.items() if applies),
+        offers=tuple(offers),
     )

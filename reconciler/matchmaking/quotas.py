@@ -1,10 +1,17 @@
 """Tries the limits on users, groups and projects. It reads plain values, and evaluates nothing."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from reconciler.model.accounting import AccountingAd, CycleAd, ProjectAd, SubmitterAd, UserAd
-from reconciler.model.idle import Judgement, Limits, Rejection
+from reconciler.model.accounting import (
+    AccountingAd,
+    CycleAd,
+    LimitedSlot,
+    ProjectAd,
+    SubmitterAd,
+    UserAd,
+)
+from reconciler.model.idle import RECENT, Judgement, Limits, Rejection
 from reconciler.model.text import counted, duration, shortened
 
 TRANSFER_SETTINGS = (
@@ -12,22 +19,52 @@ TRANSFER_SETTINGS = (
     "MAX_CONCURRENT_UPLOADS_PER_USER",
     "MAX_CONCURRENT_UPLOADS",
 )
-# The longest that a negotiation cycle takes by default. An older rejection is of another time.
-_RECENT = 1200
 # These say no more than that the slots were taken.
 _POOL_WAS_FULL = ("no match", "insufficient priority", "PREEMPTION_", "submitter limit")
 _NO_GROUP = "<none>"
+_CONCURRENCY_LIMIT = re.compile(r"([A-Za-z_][\w.]*)(?::(\d+\.?\d*))?", re.ASCII)
 
 
 def of_rejection(judgement: Judgement, rejection: Rejection | None) -> Limits:
-    """Takes the last rejection in its autocluster. No ad counts the use of a concurrency limit."""
-    if rejection is None or rejection.ago > _RECENT:
+    """Takes the last rejection in its autocluster. It tells of concurrency limits too."""
+    if rejection is None or rejection.ago > RECENT:
         unknown = ("its concurrency limits, of which the negotiator has said nothing lately",)
-        return Limits(open=unknown if judgement.demand.has_concurrency_limits else ())
+        return Limits(open=() if judgement.demand.concurrency_limits is None else unknown)
     if rejection.reason.startswith(_POOL_WAS_FULL):
         return Limits()
     said = shortened(rejection.reason, 200)
     return Limits(reached=(f'the negotiator said "{said}" {duration(rejection.ago)} ago',))
+
+
+def concurrency_settings(judgement: Judgement) -> list[str]:
+    """Returns the negotiator's settings that can cap the job's concurrency limits."""
+    names = _amounts(judgement.demand.concurrency_limits or "")
+    return [setting for name in names for setting in _settings_of(name)]
+
+
+def concurrency_in_use(slots: Iterable[LimitedSlot]) -> dict[str, float]:
+    in_use: dict[str, float] = {}
+    # Each collector lists every slot.
+    for limits in {slot.name: slot.limits for slot in slots}.values():
+        for name, amount in _amounts(limits).items():
+            in_use[name] = in_use.get(name, 0) + amount
+    return in_use
+
+
+def of_concurrency(
+    judgement: Judgement, negotiators: Sequence[Mapping[str, str]], in_use: Mapping[str, float]
+) -> Limits:
+    """Shows a limit to be reached, never the opposite: the negotiator counts more than ads do."""
+    for name, amount in _amounts(judgement.demand.concurrency_limits or "").items():
+        values = (
+            [each.get(setting, "unread") for setting in _settings_of(name)] for each in negotiators
+        )
+        caps = [next(filter(None, each), "") for each in values]
+        used = in_use.get(name, 0)
+        if caps and all(cap.isdecimal() and used + amount > float(cap) for cap in caps):
+            uses = f"{used:g} of {caps[0]} are in use, and it needs {amount:g}"
+            return Limits(reached=(f"of concurrency limit {name}, {uses}",))
+    return Limits()
 
 
 def submitter_of(judgement: Judgement, submitters: Sequence[SubmitterAd]) -> str | None:
@@ -98,12 +135,29 @@ def of_transfers(uploads: int, settings: Mapping[str, str]) -> Limits:
     enabled, per_user, in_all = (settings.get(name, "") for name in TRANSFER_SETTINGS)
     if per_user.isdecimal():
         limit = int(per_user)
+    elif in_all.isdecimal() and per_user in ("", "-1"):
+        limit = int(in_all) // 5
     else:
-        limit = int(in_all) // 5 if in_all.isdecimal() and per_user in ("", "-1") else 1
-    if enabled.lower() == "false" or not limit or uploads < limit:
+        unknown = ("MAX_CONCURRENT_UPLOADS_PER_USER, which could not be read",)
+        return Limits(open=unknown) if uploads else Limits(unread=unknown)
+    if enabled.lower() == "false" or not limit:
         return Limits()
+    if uploads < limit:
+        return Limits(offers=((limit, "MAX_CONCURRENT_UPLOADS_PER_USER"),))
     queued = f"its schedd has {counted(uploads, 'input transfer')}, and does not say whose"
     return Limits(open=(f"MAX_CONCURRENT_UPLOADS_PER_USER, since {queued}",))
+
+
+def _amounts(limits: str) -> dict[str, float]:
+    """Returns how much of each limit a list such as "licence, disk:2.5" takes."""
+    return {n.lower(): float(amount or 1) for n, amount in _CONCURRENCY_LIMIT.findall(limits)}
+
+
+def _settings_of(limit: str) -> list[str]:
+    """Returns the settings that can cap a concurrency limit. The first that is set counts."""
+    scope = limit.upper().rpartition(".")[0]
+    of_scope = [f"CONCURRENCY_LIMIT_DEFAULT_{scope}"] if scope else []
+    return [f"{limit.upper()}_LIMIT", *of_scope, "CONCURRENCY_LIMIT_DEFAULT"]
 
 
 def _of_record(judgement: Judgement, noun: str, record: UserAd | ProjectAd) -> Limits:

@@ -48,6 +48,13 @@ class AccountingAd(Ad, frozen=True):
     surplus: str = field(default="", name="SurplusPolicy")
 
 
+class LimitedSlot(Ad, frozen=True):
+    """A slot whose job counts against concurrency limits."""
+
+    name: str = field(name="Name")
+    limits: str = field(default="", name="ConcurrencyLimits")
+
+
 class CycleAd(Ad, frozen=True):
     """Whom a negotiator did not serve in full in its last cycle. Each is a list of names."""
 

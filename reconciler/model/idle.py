@@ -14,6 +14,8 @@ Attributes = dict[str, str]
 Side = Literal["job", "machine", "schedd"]
 
 _JOB_NUMBER = re.compile(r"([0-9]{1,10})\.([0-9]{1,10})")
+# The longest that a negotiation cycle takes by default. An older rejection is of another time.
+RECENT = 1200
 
 
 class Rejection(Struct, frozen=True):
@@ -65,6 +67,11 @@ class JobKind(Struct, frozen=True, kw_only=True):
     @property
     def oldest(self) -> str:
         return self.jobs[0]
+
+    @property
+    def was_offered(self) -> bool:
+        """Whether the negotiator is known to have considered it lately."""
+        return self.rejection is not None and self.rejection.ago <= RECENT
 
     @property
     def seniority(self) -> tuple[int, list[str]]:
@@ -136,7 +143,8 @@ class Demand(Struct, frozen=True):
     group: str = ""
     project: str = ""
     cpus: int = 1
-    has_concurrency_limits: bool = False
+    # As the job lists them, or "" if only a slot can tell. None if it has none.
+    concurrency_limits: str | None = None
     scheduler_universe: bool = False
     # From its schedd's ad: how many of those an owner may run, and the input transfers of all.
     scheduler_jobs_allowed: int | None = None
@@ -153,6 +161,8 @@ class Limits(Struct, frozen=True):
     unread: tuple[str, ...] = ()
     # Signs of why the negotiator may not get to the job, where no limit is reached.
     neglect: tuple[str, ...] = ()
+    # The most jobs of one submitter that its schedd offers at a time, by the setting that says so.
+    offers: tuple[tuple[int, str], ...] = ()
 
     def __add__(self, more: "Limits") -> "Limits":
         return Limits(
@@ -160,6 +170,7 @@ class Limits(Struct, frozen=True):
             self.open + more.open,
             self.unread + more.unread,
             self.neglect + more.neglect,
+            self.offers + more.offers,
         )
 
     @property

@@ -6,7 +6,7 @@ from reconciler.config import Settings
 from reconciler.matchmaking.certainty import may_be_fetched
 from reconciler.matchmaking.policy import EXPLAINED_ATTRIBUTES
 from reconciler.model.ads import JobStatus
-from reconciler.model.idle import Breakdown, IdleJobs
+from reconciler.model.idle import Breakdown, IdleJobs, Judgement
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.views import CollectorView
@@ -59,4 +59,23 @@ class FocusedReader(Reader):
             )
             own = [each for each in limited if each.kind.oldest == job.job]
             self._judged = structs.replace(judged, judgements=own, graces=wants.idle_graces)
+            offered = any(each.kind.was_offered for each in limited)
+            if not offered and any(map(_nothing_holds, own)):
+                self._judged = self._with_jobs_ahead(pool, self._judged, likely)
         return self._judged
+
+    def _with_jobs_ahead(self, pool: Snapshot, judged: IdleJobs, likely: list[str]) -> IdleJobs:
+        """Adds the owner's older jobs that cannot start, which its schedd offers first."""
+        kind = judged.judgements[0].kind
+        older = f"EnteredCurrentStatus <= {kind.clock - kind.idle_for[0]}"
+        others = (
+            f"AutoClusterId =!= {kind.autocluster or -1} && !({one_of('GlobalJobId', kind.jobs)})"
+        )
+        wanted = f"{idle.IDLE} && {older} && {others} && ({one_of('Owner', [kind.owner])})"
+        ahead, _ = idle.judge(self.workers, pool, self.settings, wanted, read_by_slots=likely)
+        judgements = [*judged.judgements, *(j for j in ahead.judgements if not j.free_slot)]
+        return structs.replace(judged, judgements=judgements, unfinished=ahead.unfinished)
+
+
+def _nothing_holds(job: Judgement) -> bool:
+    return job.awaits_negotiator and not (job.impasse or job.limits.reached or job.parallel)

@@ -6,14 +6,23 @@ The collectors are asked first, and a schedd or negotiator only about jobs that 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from msgspec import Struct, structs
 
 from reconciler.config import Settings
 from reconciler.matchmaking import quotas, slots
+from reconciler.matchmaking.expressions import distinct
 from reconciler.model import signals
-from reconciler.model.accounting import AccountingAd, CycleAd, ProjectAd, SubmitterAd, UserAd
+from reconciler.model.accounting import (
+    AccountingAd,
+    CycleAd,
+    LimitedSlot,
+    ProjectAd,
+    SubmitterAd,
+    UserAd,
+)
 from reconciler.model.ads import Ad, DaemonAd
 from reconciler.model.idle import Judgement, Limits, Rejection
 from reconciler.model.snapshot import Snapshot
@@ -34,6 +43,8 @@ _CONSTRAINTS: dict[AdKind, str] = {
 }
 # A negotiator answers nobody in parts of its cycle, and only the wording depends on it.
 _NEGOTIATOR_DEADLINE = 5
+# Users name concurrency limits, and each setting that is set costs a query.
+_MAX_SETTINGS = 300
 
 
 def read_ads(wire: Wire, target: Target, kind: AdKind, into: type[A]) -> list[A] | None:
@@ -97,13 +108,26 @@ class RecordsQuery:
 
 
 @dataclass(frozen=True)
-class ConstraintsQuery:
+class SettingsQuery:
     returns: ClassVar[Any] = dict[str, str]
     target: Target
+    names: Sequence[str]
     deadline: float = _NEGOTIATOR_DEADLINE
 
     def run(self, wire: Wire) -> dict[str, str]:
-        return wire.configuration(self.target, _CONSTRAINTS.values())
+        return wire.configuration(self.target, self.names)
+
+
+@dataclass(frozen=True)
+class LimitedSlotsQuery:
+    returns: ClassVar[Any] = list[LimitedSlot]
+    target: Target
+    deadline: float
+
+    def run(self, wire: Wire) -> list[LimitedSlot]:
+        limited = 'State == "Claimed" && ConcurrencyLimits =!= undefined'
+        ads = wire.ask(self.target, "slot", every_attribute(LimitedSlot), limited)
+        return decode(ads, LimitedSlot)[0]
 
 
 @dataclass(frozen=True)
@@ -158,7 +182,8 @@ class LimitsReader:
                 )
                 yield Limits() if job.on_schedd else quotas.of_rejection(job, rejection) + limits
 
-        for step in (of_negotiator, self._of_schedds, lambda js: self._left_out(js, submitters)):
+        left_out = partial(self._left_out, submitters=submitters)
+        for step in (of_negotiator, self._of_concurrency, self._of_schedds, left_out):
             places = [n for n in places if not result[n].limits.reached]
             for n, limits in zip(places, step([result[n] for n in places]), strict=True):
                 result[n] = structs.replace(result[n], limits=result[n].limits + limits)
@@ -174,12 +199,31 @@ class LimitsReader:
         queries = [AccountsQuery(Target(c.source, c.address), limit) for c in self._collectors]
         return [result.value or _Accounts([], [], []) for result in self._run(queries)]
 
+    def _settings(self, names: Sequence[str]) -> list[dict[str, str]]:
+        """Returns these settings of each negotiator, or none of them where it does not answer."""
+        queries = [SettingsQuery(_target(ad), names) for ad in self._negotiators.values()]
+        return [result.value or {} for result in self._run(queries)]
+
+    def _of_concurrency(self, jobs: list[Judgement]) -> Iterable[Limits]:
+        """Tries the concurrency limits of jobs that the negotiator has not been offered."""
+        unsure = [job for job in jobs if job.limits.open]
+        names = distinct(*map(quotas.concurrency_settings, unsure))[:_MAX_SETTINGS]
+        if not names:
+            return [Limits()] * len(jobs)
+        limit = self._deadlines.collector
+        queries = [LimitedSlotsQuery(Target(c.source, c.address), limit) for c in self._collectors]
+        in_use = quotas.concurrency_in_use(ad for r in self._run(queries) for ad in r.value or ())
+        negotiators = self._settings(names)
+        return [
+            quotas.of_concurrency(job, negotiators, in_use) if job.limits.open else Limits()
+            for job in jobs
+        ]
+
     def _of_schedds(self, jobs: list[Judgement]) -> Iterable[Limits]:
         versions = {job.kind.schedd: self._version(job.kind.schedd) for job in jobs}
         limiting = {name for name, each in versions.items() if signals.may_limit_each_user(each)}
         curbing = {name for name, each in versions.items() if signals.may_curb_each_user(each)}
         with_projects = limiting & {job.kind.schedd for job in jobs if job.demand.project}
-        curbing &= {job.kind.schedd for job in jobs if job.demand.uploads}
         asked = limiting | {job.kind.schedd for job in jobs if job.demand.scheduler_universe}
         queries = [
             RecordsQuery(self._schedd(n), self._deadlines.schedd, n in with_projects, n in curbing)
@@ -195,7 +239,7 @@ class LimitsReader:
                 limits += quotas.of_user(job, records[name].users)
             if name in limiting and demand.project:
                 limits += quotas.of_project(job, records[name].projects)
-            if name in curbing and demand.uploads:
+            if name in curbing and not job.on_schedd:
                 limits += quotas.of_transfers(demand.uploads, records[name].settings)
             if demand.scheduler_universe and demand.scheduler_jobs_allowed is not None:
                 allowed = demand.scheduler_jobs_allowed
@@ -205,9 +249,8 @@ class LimitsReader:
     def _left_out(self, jobs: list[Judgement], submitters: list[SubmitterAd]) -> Iterable[Limits]:
         """Yields for each job whether the constraints of every negotiator leave it out."""
         matched = [job for job in jobs if not job.on_schedd]
-        negotiators = list(self._negotiators.values()) if matched else []
-        results = self._run([ConstraintsQuery(_target(ad)) for ad in negotiators])
-        meeting = [self._meeting(result.value or {}, matched) for result in results]
+        negotiators = self._settings(list(_CONSTRAINTS.values())) if matched else []
+        meeting = [self._meeting(settings, matched) for settings in negotiators]
         for job in jobs:
             names: dict[AdKind, Sequence[str]] = {
                 "submitter": list(filter(None, [quotas.submitter_of(job, submitters)])),

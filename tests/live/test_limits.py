@@ -2,6 +2,7 @@
 
 import time
 
+from tests.support import programs
 from tests.support.jobs import job_id
 from tests.support.product import subjects
 from tests.support.waiting import wait_for
@@ -74,7 +75,7 @@ def test_a_users_max_jobs_running_counts_where_the_schedd_has_one(make_pool):
     second = pool.submit_job()
     pool.wait_for_negotiation()
 
-    if "$CondorVersion: 23." in pool.ads("schedd")[0]["CondorVersion"]:
+    if programs.htcondor_version() < (25, 4):
         pool.wait_until_running({second})
         pool.submit_job()
         assert "waiting its turn" in verdict(pool, "3.0")

@@ -1,5 +1,6 @@
 import time
 
+from tests.support import programs
 from tests.support.condor_config import CARELESS_AUTOCLUSTERS
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
@@ -62,18 +63,38 @@ def test_a_job_that_the_negotiator_passes_over_for_no_visible_reason(make_pool):
     assert not subjects(pool.check(AT_ONCE), "starved_job")
 
 
-def test_a_job_behind_thousands_of_hopeless_ones_is_told_why(make_pool):
-    pool = make_pool(startds=1, slots=1, negotiator=False)
-    pool.submit(1500, request_memory="50000 + $(Process)")
+def test_a_job_behind_more_hopeless_ones_than_its_schedd_offers_is_told_why(make_pool):
+    # By default it takes 10,000 of them, or from 25.11 just 20.
+    pool = make_pool(startds=1, slots=1, negotiator=False, settings={"MAX_JOBS_RUNNING": 100})
+    pool.submit(150, request_memory="64 GB")
     starved = pool.submit_job()
-    # At a large site so many jobs use up the default 60 s. Here there is no time to begin with.
-    pool.settings["NEGOTIATOR_MAX_TIME_PER_SUBMITTER"] = -1
     pool.add_negotiator()
+    wait_for(lambda: pool.jobs("LastRejMatchTime > 0"))
+    pool.wait_for_negotiation()
+
+    (finding,) = findings_of(pool.check(AT_ONCE, settle=0), "starved_job")
+
+    offers = "100 at a time (MAX_JOBS_RUNNING)"
+    if programs.htcondor_version() >= (25, 11):
+        offers = "20 at a time (MAX_CONCURRENT_UPLOADS_PER_USER)"
+    cause = (
+        "150 jobs of the same owner that no slot can run are ahead of it, and its schedd offers "
+        f"the negotiator only {offers}"
+    )
+    assert (finding["subject"], finding["evidence"]["likely_causes"]) == (starved, [cause])
+    assert "It has no rejection from the negotiator" in finding["summary"]
+    assert cause in finding["summary"]
+    assert cause in pool.cli("explain", starved, "--json").json["verdict"]
+
+    pool.tool("condor_hold", "1")
+    pool.wait_until_running({starved})
+
+
+def test_a_submitter_for_whom_the_negotiator_has_no_time_is_told_so(make_pool):
+    pool = make_pool(startds=1, slots=1, settings={"NEGOTIATOR_MAX_TIME_PER_SUBMITTER": -1})
+    pool.submit_job()
     wait_for(lambda: pool.ads("negotiator", 'LastNegotiationCycleSubmittersOutOfTime0 != ""'))
 
     (finding,) = findings_of(pool.check(AT_ONCE, settle=0), "starved_job")
 
-    assert finding["subject"] == starved
-    assert "It has no rejection from the negotiator" in finding["summary"]
-    assert "ran out of time" in finding["summary"]
-    assert "1,500 jobs of the same owner that no slot can run are ahead" in finding["summary"]
+    assert "Likely cause: in its last cycle the negotiator ran out of time" in finding["summary"]

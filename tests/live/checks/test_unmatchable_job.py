@@ -281,7 +281,8 @@ def test_a_clause_on_the_time_is_judged_when_waiting_only_makes_it_worse(make_po
 
 
 def test_jobs_that_their_schedd_runs_are_tried_against_it(make_pool):
-    pool = make_pool(startds=0, negotiator=False)
+    often = {"SCHEDD_INTERVAL": 2, "SCHEDD_INTERVAL_TIMESLICE": 1}
+    pool = make_pool(startds=0, negotiator=False, settings=often)
     too_wide = pool.submit_job(universe="scheduler", request_cpus=4096)
     too_big = pool.submit_job(universe="local", request_memory="100 TB")
     elsewhere = pool.submit_job(universe="local", requirements='TARGET.OpSys == "WINDOWS"')
@@ -302,7 +303,6 @@ def test_jobs_that_their_schedd_runs_are_tried_against_it(make_pool):
     assert pool.jobs("JobStatus == 1").keys() == {*found, on_disk}
 
     pool.shell("set -e\n" + found[too_wide]["remedy"], on="ap1")
-    pool.tool("condor_reschedule")
     wait_for(lambda: pool.job(too_wide)["JobStatus"] == 2)
 
 
@@ -312,7 +312,7 @@ def test_thousands_of_unlike_jobs_are_found_every_time(make_pool):
     (first,) = (job for job in jobs if job_id(job) == "1.0")
 
     # The schedd's clock ticks while it sends so many.
-    results = [pool.check(AT_ONCE, settle=0) for _ in range(2)]
+    results = [pool.check(AT_ONCE + "[deadlines]\nschedd = 600\n", settle=0) for _ in range(2)]
 
     assert [subjects(result, "unmatchable_job") for result in results] == [{first}] * 2
     assert by_subject(results[0])[first]["evidence"]["members"] == ["1.0-5999"]
@@ -350,3 +350,14 @@ def test_cut_down_ads_of_claimed_slots_make_no_job_unmatchable(make_pool):
     assert blamed(by_subject(result)[too_big]) == ["TARGET.Memory >= RequestMemory"]
     assert "whose ads are cut down" in result.json["unjudged"]["unmatchable_job"]
     assert "could not be tried, since the slots' ads are cut down" in verdict(pool, next_in_line)
+
+
+def test_a_steady_cycle_reads_the_idle_jobs_once_though_slots_read_more_of_them(make_pool):
+    pool = make_pool(startds=0, negotiator=False)
+    pool.add_startd("ep1", 1, START='TARGET.Project =?= "cms"')
+    pool.submit_job(attributes={"Project": '"cms"'})
+    daemon = pool.run_daemon(AT_ONCE, settle=0)
+    daemon.wait_cycles(3)
+
+    # The slots are read after each reading of the jobs, and the first cycle takes two.
+    assert 5 <= slot_queries(pool) <= daemon.metric("cycles_total") + 2

@@ -3,7 +3,7 @@ from msgspec import structs
 
 from reconciler.matchmaking import quotas
 from reconciler.matchmaking.expressions import as_job_clause
-from reconciler.model.accounting import AccountingAd, ProjectAd
+from reconciler.model.accounting import AccountingAd, LimitedSlot, ProjectAd
 from reconciler.model.idle import Demand, JobKind, Judgement, Rejection
 from reconciler.sources.idle_queue import by_turns
 
@@ -34,14 +34,31 @@ def test_a_parent_that_takes_no_surplus_limits_its_children(cpus, reached):
     assert (limits.reached, limits.open, limits.unread) == (reached, (), ())
 
 
-def test_a_concurrency_limit_is_known_only_from_a_recent_rejection():
+def test_a_concurrency_limit_is_known_from_a_recent_rejection():
     def limits(ago, reason):
-        found = quotas.of_rejection(job(has_concurrency_limits=True), Rejection("", ago, reason))
+        found = quotas.of_rejection(job(concurrency_limits="licence"), Rejection("", ago, reason))
         return bool(found.reached), bool(found.open)
 
     assert limits(60, "concurrency limit licence reached") == (True, False)
     assert limits(60, "no match found") == (False, False)
     assert limits(86_400, "concurrency limit licence reached") == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_reached"),
+    [
+        (("4", "9", ""), True),
+        (("5", "1", "1"), False),
+        (("", "4", ""), True),
+        (("", "", ""), False),
+    ],
+)
+def test_a_concurrency_limit_is_counted_from_the_slots(settings, is_reached):
+    wanting = job(concurrency_limits="db.read:2")
+    slots = [LimitedSlot("slot1", "DB.read:2, other"), LimitedSlot("slot2", "db.read")] * 2
+    negotiator = dict(zip(quotas.concurrency_settings(wanting), settings, strict=True))
+    limits = quotas.of_concurrency(wanting, [negotiator], quotas.concurrency_in_use(slots))
+    assert bool(limits.reached) == is_reached
 
 
 def test_a_projects_limit_counts_suspended_jobs():
