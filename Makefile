@@ -1,4 +1,4 @@
-# Each target does its own set-up. docs/testing.md describes the tests.
+# Each target does its own set-up. docs/maintainers/testing.md describes the tests.
 
 PYTHON ?= python3
 VENV ?= .venv
@@ -11,7 +11,6 @@ export RECONCILER_TEST_HTCONDOR := $(HTCONDOR)
 CYCLES ?= 500
 
 BIN := $(VENV)/bin
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo -n)
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check \
 	--constraint requirements-dev.txt
 LONG_PYTEST := $(BIN)/pytest --timeout 0 --capture no
@@ -70,11 +69,7 @@ $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(BIN)/pip
 	$(PIP_INSTALL) --editable '.[dev]'
 	@touch $@ $(VENV)/.product
 
-# Debian ships Python without the part that makes virtual environments.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.11" >&2; exit 1; }
-	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
-		{ $(SUDO) apt-get -q update; $(SUDO) apt-get -qy install python3-venv; } || \
-		{ echo "Python cannot make a virtual environment. Install python3-venv." >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || \
+		{ echo "Python 3.15 or later is needed. Name one: make PYTHON=python3.15" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)

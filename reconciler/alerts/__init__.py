@@ -1,5 +1,1 @@
-"""Findings become alerts, alerts become messages, and each receiver's outbox delivers them."""
-
-from reconciler.alerts.alerter import Alerter
-
-__all__ = ["Alerter"]
+"""Groups findings into alerts and alerts into messages, and delivers those to the receivers."""

@@ -1,4 +1,4 @@
-"""Connects the cycles to the receivers."""
+"""Turns each cycle's report into messages, and puts them in the receivers' outboxes."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -23,10 +23,10 @@ log = structlog.get_logger()
 
 
 class Alerter:
-    """Any thread may call it. The constructor and `reconfigure` raise UserError for a receiver
-    that cannot be set up, and then change nothing.
+    """Keeps the alerts and an outbox for each receiver. Any thread may call it.
 
-    `on_delivered` is called, with no lock held, when a message has left the outbox.
+    The constructor and `reconfigure` raise UserError for a receiver that cannot be set up, and then
+    change nothing. `on_delivered` is called, with no lock held, when a message has left an outbox.
     """
 
     def __init__(
@@ -35,42 +35,39 @@ class Alerter:
         self._on_delivered = on_delivered
         self._lock = RLock()
         self._alerts, self._clock = memory.alerts, memory.clock
-        self._own_alerts = _own_alerts(memory.alerts)
+        # The firing alerts about the reconciler. Other threads read it without the lock.
+        self.own_alerts = _own_alerts(memory.alerts)
         self._clock_zero = time.monotonic() - memory.clock
         # Webhooks and apprise are sent changes, which are stored. Alertmanagers are sent the state.
-        self._of_changes: dict[str, Outbox] = {}
-        self._of_state: dict[str, Outbox] = {}
-        self._of_heartbeat: dict[str, Outbox] = {}
+        self._stored: dict[str, Outbox] = {}
+        self._alertmanagers: dict[str, Outbox] = {}
+        self._heartbeats: dict[str, Outbox] = {}
         self.reconfigure(settings)
         for name in dict.fromkeys(message.receiver for message in memory.outbox):
             pending = [message for message in memory.outbox if message.receiver == name]
-            if name in self._of_changes:
-                self._of_changes[name].add(pending, restored=True)
+            if name in self._stored:
+                self._stored[name].add(pending, restored=True)
             else:
                 _log_abandoned(name, len(pending))
         self.release()
 
     def record(self, report: Report) -> AlertMemory:
-        """Enters this cycle's messages, without I/O. None of them is sent before `release`."""
+        """Queues this cycle's messages, without I/O. None of them is sent before `release`."""
         with self._lock:
             alerts = grouping.advance(self._alerts, report, self._settings, self._read_clock())
-            return self._enter(alerts, report.finished)
+            return self._queue_messages(alerts, report.finished)
 
     def record_faults(self, faults: Iterable[Fault], may_end: bool) -> AlertMemory:
-        """Like `record`, for all that is wrong with the reconciler itself."""
+        """Queues the messages about the reconciler's own faults, as `record` does for findings."""
         with self._lock:
             now, clock = datetime.now(UTC), self._read_clock()
             alerts = grouping.advance_own(self._alerts, faults, self._settings, clock, now, may_end)
-            return self._enter(alerts, now)
-
-    def own_alerts(self) -> set[FaultKey]:
-        """Returns the firing alerts about the reconciler, without waiting for the lock."""
-        return self._own_alerts
+            return self._queue_messages(alerts, now)
 
     def beat(self, is_well: bool) -> None:
         """Calls the heartbeat URL, or stops trying to: a late call would vouch for the present."""
         with self._lock:
-            for outbox in self._of_heartbeat.values():
+            for outbox in self._heartbeats.values():
                 if is_well:
                     outbox.replace(messages.heartbeat(datetime.now(UTC)))
                     outbox.release()
@@ -83,27 +80,27 @@ class Alerter:
 
     def memory(self) -> AlertMemory:
         with self._lock:
-            pending = (m for outbox in self._of_changes.values() for m in outbox.pending())
+            pending = (m for outbox in self._stored.values() for m in outbox.pending())
             return AlertMemory(clock=self._clock, alerts=self._alerts, outbox=tuple(pending))
 
     def reconfigure(self, settings: Settings) -> None:
         """Reads the secret files again. A receiver that keeps its name keeps its messages."""
         built = receivers.build(settings)
-        of_changes = {name: built.pop(name) for name in settings.alerts.told_of_changes()}
-        heartbeats = [settings.alerts.heartbeat.public_name] if settings.alerts.heartbeat else []
-        of_heartbeat = {name: built.pop(name) for name in heartbeats}
+        stored = {name: built.pop(name) for name in settings.alerts.message_receivers()}
+        names = [settings.alerts.heartbeat.public_name] if settings.alerts.heartbeat else []
+        heartbeats = {name: built.pop(name) for name in names}
         with self._lock:
             self._settings = settings
-            for name in self._of_changes.keys() - of_changes.keys():
-                _log_abandoned(name, self._of_changes[name].status().pending)
+            for name in self._stored.keys() - stored.keys():
+                _log_abandoned(name, self._stored[name].status().pending)
             # Should a removed receiver come back, it is told again of what is firing.
             self._alerts = {
-                key: structs.replace(alert, told=tuple(n for n in alert.told if n in of_changes))
+                key: structs.replace(alert, told=tuple(n for n in alert.told if n in stored))
                 for key, alert in self._alerts.items()
             }
-            self._of_changes = _matched(self._of_changes, of_changes, self._on_delivered)
-            self._of_state = _matched(self._of_state, built)
-            self._of_heartbeat = _matched(self._of_heartbeat, of_heartbeat)
+            self._stored = _reconfigured(self._stored, stored, self._on_delivered)
+            self._alertmanagers = _reconfigured(self._alertmanagers, built)
+            self._heartbeats = _reconfigured(self._heartbeats, heartbeats)
 
     def receivers(self) -> tuple[ReceiverStatus, ...]:
         return tuple(outbox.status() for outbox in self._outboxes())
@@ -117,36 +114,38 @@ class Alerter:
 
     def _outboxes(self) -> list[Outbox]:
         # Without the lock, so that `/metrics` never waits for `record`. The dicts are only swapped.
-        return [*self._of_changes.values(), *self._of_state.values(), *self._of_heartbeat.values()]
+        return [*self._stored.values(), *self._alertmanagers.values(), *self._heartbeats.values()]
 
     def _read_clock(self) -> float:
         self._clock = time.monotonic() - self._clock_zero
         return self._clock
 
-    def _enter(self, alerts: dict[str, AlertState], now: datetime) -> AlertMemory:
+    def _queue_messages(self, alerts: dict[str, AlertState], now: datetime) -> AlertMemory:
         bound = self._settings.alerts.max_pending
-        room = {name: outbox.room(bound) for name, outbox in self._of_changes.items()}
+        room = {name: outbox.room(bound) for name, outbox in self._stored.items()}
         self._alerts, news, missed = messages.announce(
             alerts, self._settings, self._clock, now, room
         )
-        self._own_alerts = _own_alerts(self._alerts)
-        for name, outbox in self._of_changes.items():
+        self.own_alerts = _own_alerts(self._alerts)
+        for name, outbox in self._stored.items():
             outbox.add(message for message in news if message.receiver == name)
             outbox.count_missed(missed[name])
-        for name, outbox in self._of_state.items():
+        for name, outbox in self._alertmanagers.items():
             outbox.replace(messages.state(self._to_renew(name), now))
         return self.memory()
 
     def _to_renew(self, receiver: str) -> list[AlertState]:
-        """Leaves out what is about to resolve, which Alertmanager keeps firing meanwhile.
+        """Returns the alerts to send to an Alertmanager, without those that are about to resolve.
 
-        A second reconciler may resolve it a little sooner, and to renew it then would page again.
+        They keep firing there. A second reconciler may resolve them sooner, and renewal would page.
         """
         alerts = (a for a in self._alerts.values() if not own_faults.is_about(a, receiver))
-        return [a for a in alerts if not grouping.is_fading(a, self._settings, self._clock)]
+        return [
+            a for a in alerts if not grouping.is_about_to_resolve(a, self._settings, self._clock)
+        ]
 
 
-def _matched(
+def _reconfigured(
     before: dict[str, Outbox],
     wanted: dict[str, Receiver],
     on_changed: Callable[[], None] | None = None,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime
 from hashlib import blake2b
-from typing import NamedTuple
 
 from msgspec import structs
 
@@ -20,6 +19,8 @@ KEEP_RESOLVED = 300
 
 # A check and a daemon's name. A schedd and a startd of one name have one label, so one alert.
 Cause = tuple[str, str]
+# The labels and annotations of an alert that should be firing.
+_Wanted = tuple[dict[str, str], dict[str, str]]
 
 
 def labels_of(check: str, daemon: str, severity: Severity, settings: Settings) -> dict[str, str]:
@@ -30,22 +31,15 @@ def fingerprint(labels: dict[str, str]) -> str:
     return blake2b(repr(sorted(labels.items())).encode(), digest_size=8).hexdigest()
 
 
-class _Wanted(NamedTuple):
-    labels: dict[str, str]
-    annotations: dict[str, str]
-
-
 def advance(
     before: dict[str, AlertState], report: Report, settings: Settings, clock: float
 ) -> dict[str, AlertState]:
-    """The alerts after this cycle. Those that are news have `announced` set to `clock`."""
+    """Returns the alerts after this cycle. Those to announce have `announced` set to `clock`."""
     wanted = {
-        cause: _Wanted(
-            labels_of(*cause, of[0].severity, settings), wording.annotations(of, settings)
-        )
+        cause: (labels_of(*cause, of[0].severity, settings), wording.of_findings(of, settings))
         for cause, of in _causes(report).items()
     }
-    # Those of our own that have ended are forgotten here, with the others.
+    # Resolved alerts about the reconciler are forgotten here, with those about the pool.
     own = {key: alert for key, alert in before.items() if is_own(alert) and alert.firing}
     others = {key: alert for key, alert in before.items() if key not in own}
     return own | _advance(others, wanted, settings, clock, report.finished)
@@ -59,14 +53,14 @@ def advance_own(
     now: datetime,
     may_end: bool,
 ) -> dict[str, AlertState]:
-    """Like `advance`, for the alerts about the reconciler. Those about the pool are kept."""
+    """Returns the alerts, with only those about the reconciler brought up to date."""
     own = {key: alert for key, alert in before.items() if is_own(alert)}
     of_pool = {key: alert for key, alert in before.items() if key not in own}
     kept = () if may_end else (alert for alert in own.values() if alert.firing)
-    wanted = {_cause(alert): _Wanted(alert.labels, alert.annotations) for alert in kept}
+    wanted = {_cause(alert): (alert.labels, alert.annotations) for alert in kept}
     for fault in faults:
         labels = labels_of(fault.name, fault.daemon, fault.severity, settings)
-        wanted[fault.name, fault.daemon] = _Wanted(labels, wording.of_fault(fault, settings))
+        wanted[fault.name, fault.daemon] = labels, wording.of_fault(fault, settings)
     return of_pool | _advance(own, wanted, settings, clock, now)
 
 
@@ -88,7 +82,7 @@ def _advance(
         else:
             quiet_since = clock if alert.quiet_since is None else alert.quiet_since
             alerts[key] = structs.replace(alert, quiet_since=quiet_since)
-            # Other labels make another alert. A rise replaces it at once; a fall waits like an end.
+            # A new severity is a new alert. Critical replaces a warning at once; the reverse waits.
             rose = labels is not None and labels["severity"] == "critical"
             if rose or clock - quiet_since >= hold:
                 alerts[key] = _resolved(alerts[key], labels, now, clock)
@@ -97,7 +91,7 @@ def _advance(
     for cause, (labels, annotations) in wanted.items():
         if cause not in firing:
             key = fingerprint(labels)
-            # A receiver that was never sent its last end still takes it to be firing.
+            # A receiver that was never sent the alert's resolution still takes it to be firing.
             told = alerts[key].told if key in alerts else ()
             alerts[key] = AlertState(
                 labels=labels, annotations=annotations, starts=now, announced=clock, told=told
@@ -105,14 +99,14 @@ def _advance(
     return _with_repeats(alerts, settings.alerts.repeat, clock)
 
 
-def is_fading(alert: AlertState, settings: Settings, clock: float) -> bool:
-    """Whether it is more than half way from its last finding to being resolved."""
+def is_about_to_resolve(alert: AlertState, settings: Settings, clock: float) -> bool:
+    """Returns whether the alert is more than half way from its last finding to being resolved."""
     quiet_for = 0 if alert.quiet_since is None else clock - alert.quiet_since
     return alert.firing and quiet_for > QUIET_INTERVALS * settings.interval / 2
 
 
 def _causes(report: Report) -> dict[Cause, list[Finding]]:
-    """Each cause's findings, worst first."""
+    """Returns each cause's findings, worst first."""
     causes: dict[Cause, list[Finding]] = {}
     for (check, daemon), findings in by_cause(f for f in report.findings if not f.ignored).items():
         causes.setdefault((check, wording.name(daemon.name)), []).extend(findings)
@@ -139,7 +133,7 @@ def _resolved(
 def _with_repeats(
     alerts: dict[str, AlertState], repeat: float, clock: float
 ) -> dict[str, AlertState]:
-    """A check's alerts repeat together, or 500 that began one by one would be 500 messages."""
+    """Repeats a check's alerts together, or 500 that began one by one would be 500 messages."""
     live = {key: a for key, a in alerts.items() if a.firing and a.quiet_since is None}
     due = {a.labels["alertname"] for a in live.values() if clock - a.announced >= repeat}
     return alerts | {

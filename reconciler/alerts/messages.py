@@ -36,24 +36,24 @@ def announce(
     now: datetime,
     room: Mapping[str, int],
 ) -> Announcement:
-    """Tells each receiver its news, in as many messages as its outbox has `room` for.
+    """Makes each receiver's messages, up to the `room` in its outbox.
 
-    A start or end that finds no room is still news at the next call, since `told` is unchanged.
+    A start or end that finds no room is still due at the next call, since `told` is unchanged.
     """
     alerts, messages, missed = dict(alerts), [], Counter[str]()
-    for name, receiver in settings.alerts.told_of_changes().items():
-        news: dict[tuple[str, ...], list[AlertState]] = {}
+    for name, receiver in settings.alerts.message_receivers().items():
+        due: dict[tuple[str, ...], list[AlertState]] = {}
         for alert in alerts.values():
-            knows, is_fresh = name in alert.told, alert.announced == clock
+            was_told, just_announced = name in alert.told, alert.announced == clock
             wanted = receiver.wants(alert.labels) and not own_faults.is_about(alert, name)
             if alert.firing:
-                is_news = wanted and alert.quiet_since is None and (is_fresh or not knows)
+                is_due = wanted and alert.quiet_since is None and (just_announced or not was_told)
             else:
-                is_news = knows
-                missed[name] += wanted and is_fresh and not knows
-            if is_news:
-                news.setdefault(tuple(_group(alert).values()), []).append(alert)
-        batches = [batch for group in news.values() for batch in _batches(group, receiver)]
+                is_due = was_told
+                missed[name] += wanted and just_announced and not was_told
+            if is_due:
+                due.setdefault(tuple(_group(alert).values()), []).append(alert)
+        batches = [batch for group in due.values() for batch in _batches(group, receiver)]
         batches.sort(key=lambda batch: _is_repeat(batch[0], name))
         for batch in batches[: room[name]]:
             messages.append(changes(receiver, batch, settings, now))
@@ -65,18 +65,18 @@ def announce(
 
 
 def _batches(alerts: list[AlertState], receiver: MessageReceiver) -> list[list[AlertState]]:
-    """Divides one check's news into messages, with changes before repeats."""
+    """Divides one check's alerts into messages, with changes before repeats."""
     name, size = receiver.public_name, receiver.max_alerts
     alerts = sorted(alerts, key=lambda alert: (_most_urgent_first(alert), alert.labels["daemon"]))
     changed = [alert for alert in alerts if not _is_repeat(alert, name)]
     repeated = [alert for alert in alerts if _is_repeat(alert, name)]
     if isinstance(receiver, Apprise):
-        return [changed + _in_turn(repeated, size)]
+        return [changed + _rotated(repeated, size)]
     alerts = changed + repeated
     return [alerts[first : first + size] for first in range(0, len(alerts), size)]
 
 
-def _in_turn(repeated: list[AlertState], size: int) -> list[AlertState]:
+def _rotated(repeated: list[AlertState], size: int) -> list[AlertState]:
     """Rotates a chat's repeats by `size` each time, since its one message may not name them all."""
     if not repeated:
         return []
@@ -93,12 +93,14 @@ def _is_repeat(alert: AlertState, receiver: str) -> bool:
 def changes(
     receiver: MessageReceiver, alerts: list[AlertState], settings: Settings, now: datetime
 ) -> Message:
-    """One check's alerts, as the body of Alertmanager's webhook, version 4.
+    """Returns one check's alerts as a message in the format of Alertmanager's webhook, version 4.
 
     Only a chat is given more than `max_alerts`, and of those it gets the names alone.
     """
     shown = sorted(alerts[: receiver.max_alerts], key=_most_urgent_first)
-    others = [plain_text.in_brief(_entry(alert)) for alert in alerts[receiver.max_alerts :]]
+    others = [
+        plain_text.change_and_daemon(_entry(alert)) for alert in alerts[receiver.max_alerts :]
+    ]
     group = _group(shown[0])
     matchers = ", ".join(f"{label}={json.dumps(value)}" for label, value in group.items())
     body = {
@@ -108,16 +110,16 @@ def changes(
         "receiver": receiver.public_name,
         "groupLabels": group,
         "externalURL": settings.base_url,
-        **_about([_entry(alert) for alert in shown]),
+        **_fields_for([_entry(alert) for alert in shown]),
         **({"otherAlerts": others} if others else {}),
     }
     return _message(receiver.public_name, body, now)
 
 
-def one_by_one(message: Message) -> list[Message]:
+def split_by_alert(message: Message) -> list[Message]:
     """Returns a message for each alert in a message of changes."""
     body = json.loads(message.body)
-    bodies = (body | _about([entry]) for entry in body["alerts"])
+    bodies = (body | _fields_for([entry]) for entry in body["alerts"])
     return [_message(message.receiver, each, message.created) for each in bodies]
 
 
@@ -130,7 +132,7 @@ def heartbeat(now: datetime) -> Message:
 
 
 def state(alerts: Iterable[AlertState], now: datetime) -> Message:
-    """Alerts of any check, as Alertmanager's API takes them. Every member gets the same."""
+    """Returns the alerts as a message for Alertmanager's API, the same for every Alertmanager."""
     return _message(Alertmanager.kind, [_as_json(alert) for alert in alerts], now)
 
 
@@ -138,7 +140,7 @@ def _message(receiver: str, body: object, now: datetime) -> Message:
     return Message(id=f"msg_{uuid4().hex}", receiver=receiver, created=now, body=json.dumps(body))
 
 
-def _about(entries: list[dict[str, Any]]) -> dict[str, Any]:
+def _fields_for(entries: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         "status": entries[0]["status"],
         "commonLabels": _common(entry["labels"] for entry in entries),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import structlog
 from msgspec import structs
 
-from reconciler.alerts.messages import fingerprints_in, one_by_one
+from reconciler.alerts.messages import fingerprints_in, split_by_alert
 from reconciler.alerts.receivers import Receiver, Undelivered, attempt
 from reconciler.model.alerts import Message, ReceiverStatus
 
@@ -41,7 +41,7 @@ class Outbox:
     def __init__(
         self, name: str, receiver: Receiver, on_changed: Callable[[], None] | None
     ) -> None:
-        """`on_changed` is for an outbox that is stored. Any other is sent the newest state."""
+        """Starts delivering. Only an outbox that is stored in the database has `on_changed`."""
         self._name, self._receiver, self._on_changed = name, receiver, on_changed
         self._changed = Condition()
         self._entries: deque[_Entry] = deque()
@@ -58,7 +58,7 @@ class Outbox:
         self._thread.start()
 
     def add(self, messages: Iterable[Message], restored: bool = False) -> None:
-        """Enters them, to be delivered after the next `release`. The caller keeps the bound."""
+        """Queues the messages for the next `release`. The caller must stay within `room`."""
         with self._changed:
             for message in messages:
                 age = (datetime.now(UTC) - message.created).total_seconds() if restored else 0
@@ -86,7 +86,7 @@ class Outbox:
             self._entries, self._held = deque(), 0
 
     def replace(self, message: Message) -> None:
-        """Enters a message that makes all earlier ones needless. It inherits their wait."""
+        """Replaces all waiting messages with this one, which counts as waiting since the oldest."""
         with self._changed:
             entered = self._entries[0].entered if self._entries else time.monotonic()
             self._entries, self._held = deque([_Entry(message, entered)]), 1
@@ -97,7 +97,7 @@ class Outbox:
             self._changed.notify()
 
     def reconfigure(self, receiver: Receiver) -> None:
-        """Tries again at once, since the new settings may be the cure."""
+        """Takes the new settings and tries again at once, since they may mend the failure."""
         with self._changed:
             self._receiver, self._next_attempt, self._next_aside = receiver, 0.0, 0.0
             self._changed.notify()
@@ -180,18 +180,18 @@ class Outbox:
         return True
 
     def _set_aside(self, refused: _Entry) -> None:
-        """Keeps each of its alerts on which no later message has a newer word."""
+        """Keeps each alert of a refused message for later, unless a newer message covers it."""
         log.warning("set aside a refused message", receiver=self._name, id=refused.message.id)
         self._refusals = 0
         outdated = {each for entry in self._entries for each in fingerprints_in(entry.message)}
-        for single in one_by_one(refused.message):
+        for single in split_by_alert(refused.message):
             if (alert := fingerprints_in(single)[0]) not in outdated:
                 self._aside[alert] = _Entry(
                     structs.replace(single, set_aside=True), refused.entered
                 )
 
     def _refused_again(self, message: Message) -> bool:
-        """Puts it behind the others that were set aside, and returns whether it was given up."""
+        """Moves the message behind the others set aside, and returns whether it was given up."""
         now, entry = time.monotonic(), self._remove(message)
         self._next_aside = now + MAX_BACKOFF
         if entry and now - entry.entered < GIVE_UP_AFTER:
@@ -203,7 +203,7 @@ class Outbox:
         return False
 
     def _remove(self, message: Message) -> _Entry | None:
-        """Returns None if it was replaced or outdated while it was being sent."""
+        """Removes the message's entry and returns it, or None if it was replaced while sending."""
         self._refusals = 0
         if message.set_aside:
             return self._aside.pop(fingerprints_in(message)[0], None)

@@ -1,6 +1,6 @@
-"""What is wrong with the reconciler itself, as alerts. Pure.
+"""Finds what is wrong with the reconciler itself, for alerts. Pure.
 
-They are named like the shipped Prometheus rules. No check or site rule has a capital in its name.
+The alerts are named like the shipped Prometheus rules, with capitals, which no check or rule has.
 """
 
 import socket
@@ -20,7 +20,7 @@ UNDELIVERED = "ReconcilerAlertsUndelivered"
 NAMES = STALLED, CANNOT_TELL, CHECK_FAILS, STORE_FAILING, HISTORY_LOST, UNDELIVERED
 
 # A pool's daemons restart and refill within this time, and their outages have alerts of their own.
-_BLIND_WAIT = 600
+_CANNOT_TELL_WAIT = 600
 # One startd that uses its whole deadline at both looks takes less than this.
 _LEAST_OVERDUE_WAIT = 30
 # A process that was paused gets this long to finish a cycle.
@@ -56,7 +56,7 @@ def is_own(alert: AlertState) -> bool:
 
 
 def is_about(alert: AlertState, receiver: str) -> bool:
-    """Returns whether it says that this receiver is down, which is news only to the others."""
+    """Returns whether the alert says that this receiver is down. Only the others are sent that."""
     return (alert.labels["alertname"], alert.labels["daemon"]) == (UNDELIVERED, receiver)
 
 
@@ -73,7 +73,7 @@ def faults_in(status: Status) -> Iterator[Fault]:
             yield Fault(STALLED, host, "warning", summary, advice, max(wait, _LEAST_OVERDUE_WAIT))
         else:
             advice = "The status page's Sources says what was read."
-            yield Fault(CANNOT_TELL, host, "warning", summary, advice, _BLIND_WAIT)
+            yield Fault(CANNOT_TELL, host, "warning", summary, advice, _CANNOT_TELL_WAIT)
     if failed := [run for run in (status.report.checks if status.report else ()) if run.error]:
         summary = "; ".join(f"The check {run.name} fails: {run.error}" for run in failed)
         yield Fault(CHECK_FAILS, host, "warning", summary, _READ_THE_LOG, wait)

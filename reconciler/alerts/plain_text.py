@@ -1,6 +1,6 @@
-"""A message as notes for people, which stay plain text in any chat or mail. Pure.
+"""Words a message as notes for people, which stay plain text in any chat or mail. Pure.
 
-They have no remedy: a command that a chat has altered, or that was altered for a chat, is not safe.
+Notes have no remedy: a command that was altered by a chat, or for a chat, is not safe to run.
 """
 
 import re
@@ -36,7 +36,7 @@ class Note(NamedTuple):
     text: str
 
 
-def defused(text: str) -> str:
+def without_markup(text: str) -> str:
     """Swaps each character of markup for its full-width twin, which looks alike and is inert."""
     return _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
 
@@ -46,12 +46,12 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
     alerts, others = message["alerts"], message.get("otherAlerts", [])
     group, unnamed = message["groupLabels"], message["truncatedAlerts"] - len(others)
     links = f"Remedies: {message['externalURL']}/\nAbout: {alerts[0]['annotations']['runbook_url']}"
-    named = [*map(in_brief, alerts), *others]
-    # That a warning has ended is no news beside the critical alert that takes its place.
+    named = [*map(change_and_daemon, alerts), *others]
+    # The end of a warning is not worth a line beside the critical alert that takes its place.
     needless = {(_CHANGED, daemon) for change, daemon in named if change in ("CRITICAL", "WARNING")}
-    alerts = [alert for alert in alerts if in_brief(alert) not in needless]
+    alerts = [alert for alert in alerts if change_and_daemon(alert) not in needless]
     named = [(change, daemon) for change, daemon in named if (change, daemon) not in needless]
-    names = deque((change, defused(daemon)) for change, daemon in named[1:])
+    names = deque((change, without_markup(daemon)) for change, daemon in named[1:])
 
     # An alert gets a line of its own only from the room that naming all the others leaves.
     lines = [_line(alerts[0])]
@@ -72,12 +72,12 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
         texts[-1].append(f"And {counted(left_out, 'more alert')}.")
     lines.append(links)
     level = _level(alerts[0])
-    title = defused(f"{level.upper()}: {group['alertname']} in {group['pool']}")
+    title = without_markup(f"{level.upper()}: {group['alertname']} in {group['pool']}")
     return [Note(level, title, "\n".join(text)[:room]) for text in texts]
 
 
-def in_brief(alert: dict[str, Any]) -> tuple[str, str]:
-    """Returns what happened to it, in a word, and its daemon."""
+def change_and_daemon(alert: dict[str, Any]) -> tuple[str, str]:
+    """Returns what happened to the alert, in a word, and the alert's daemon."""
     change = _CHANGED if "superseded" in alert["annotations"] else _level(alert).upper()
     return change, alert["labels"]["daemon"]
 
@@ -106,5 +106,7 @@ def _level(alert: dict[str, Any]) -> str:
 
 
 def _line(alert: dict[str, Any]) -> str:
-    (change, daemon), annotations = in_brief(alert), alert["annotations"]
-    return defused(f"{change} {daemon}: {annotations.get('superseded', annotations['summary'])}")
+    (change, daemon), annotations = change_and_daemon(alert), alert["annotations"]
+    return without_markup(
+        f"{change} {daemon}: {annotations.get('superseded', annotations['summary'])}"
+    )

@@ -1,4 +1,4 @@
-"""What an alert says. Its size does not depend on its findings, or on what their ads hold."""
+"""Words an alert. Its size is bounded, however many findings it has and whatever their ads hold."""
 
 from reconciler.alerts.own_faults import Fault
 from reconciler.config import Settings
@@ -16,29 +16,29 @@ def name(text: str) -> str:
     return _clipped(text, MAX_NAME)
 
 
-def annotations(findings: list[Finding], settings: Settings) -> dict[str, str]:
-    first, others = findings[0], len(findings) - 1
-    reason = _clipped(first.summary, MAX_REASON)
+def annotations(
+    reason: str, subjects: str, remedy: str, runbook_url: str, count: int = 1
+) -> dict[str, str]:
+    reason = _clipped(reason, MAX_REASON)
     return {
-        "summary": reason + (f" (and {others:,} more)" if others else ""),
-        "count": str(len(findings)),
-        "subjects": ", ".join(name(finding.subject) for finding in findings[:MAX_SUBJECTS]),
+        "summary": reason + (f" (and {count - 1:,} more)" if count > 1 else ""),
+        "count": str(count),
+        "subjects": subjects,
         "reason": reason,
-        "remedy": _remedy(findings),
-        "runbook_url": settings.check_url(first.check),
+        "remedy": remedy,
+        "runbook_url": runbook_url,
     }
+
+
+def of_findings(findings: list[Finding], settings: Settings) -> dict[str, str]:
+    subjects = ", ".join(name(finding.subject.name) for finding in findings[:MAX_SUBJECTS])
+    runbook = settings.check_url(findings[0].check)
+    return annotations(findings[0].summary, subjects, _remedy(findings), runbook, len(findings))
 
 
 def of_fault(fault: Fault, settings: Settings) -> dict[str, str]:
-    reason = _clipped(fault.summary, MAX_REASON)
-    return {
-        "summary": reason,
-        "count": "1",
-        "subjects": fault.daemon,
-        "reason": reason,
-        "remedy": comment(fault.advice),
-        "runbook_url": f"{settings.base_url}/manual/alerts#alerts-about-the-reconciler",
-    }
+    runbook = f"{settings.base_url}/manual/alerts#alerts-about-the-reconciler"
+    return annotations(fault.summary, fault.daemon, comment(fault.advice), runbook)
 
 
 def _remedy(findings: list[Finding]) -> str:

@@ -1,57 +1,41 @@
-"""One file per check, and the list of them."""
+"""Lists the checks, which have one file each, and applies the settings to them."""
 
 import fnmatch
 from dataclasses import replace
+from importlib import import_module
 
-from reconciler.checks import (
-    clock_skew,
-    duplicate_name,
-    duplicate_run,
-    ghost_ad,
-    idle_claim,
-    missed_deferral,
-    missing_ad,
-    orphan_job,
-    phantom_job,
-    restart_loop,
-    site_rule,
-    stale_ad,
-    stalled_negotiator,
-    starved_job,
-    stuck_job,
-    stuck_slot,
-    unmatchable_job,
-    unreachable_daemon,
-)
-from reconciler.checks.check import Check
+from reconciler.checks import missing_ad, site_rule
+from reconciler.checks.common.check import Check
 from reconciler.config import Settings
 from reconciler.config.settings import CheckSettings
 from reconciler.config.wording import did_you_mean
 from reconciler.model.errors import UserError
 
-CHECKS = (
-    unreachable_daemon.CHECK,
-    phantom_job.CHECK,
-    duplicate_run.CHECK,
-    orphan_job.CHECK,
-    idle_claim.CHECK,
-    stuck_slot.CHECK,
-    stuck_job.CHECK,
-    restart_loop.CHECK,
-    stalled_negotiator.CHECK,
-    unmatchable_job.CHECK,
-    starved_job.CHECK,
-    missed_deferral.CHECK,
-    stale_ad.CHECK,
-    ghost_ad.CHECK,
-    missing_ad.CHECK,
-    duplicate_name.CHECK,
-    clock_skew.CHECK,
+# The modules of this folder that have a CHECK, in the order in which findings are shown.
+_MODULES = (
+    "unreachable_daemon",
+    "phantom_job",
+    "duplicate_run",
+    "orphan_job",
+    "idle_claim",
+    "stuck_slot",
+    "stuck_job",
+    "restart_loop",
+    "stalled_negotiator",
+    "unmatchable_job",
+    "starved_job",
+    "missed_deferral",
+    "stale_ad",
+    "ghost_ad",
+    "missing_ad",
+    "duplicate_name",
+    "clock_skew",
 )
+CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").CHECK for name in _MODULES)
 
 
 def enabled(settings: Settings) -> list[Check]:
-    """The checks to run, with their settings applied. Raises UserError for a wrong setting."""
+    """Returns the checks to run, with their settings. Raises UserError for a wrong setting."""
     by_name = {check.name: check for check in CHECKS}
     for rule in settings.rules:
         if rule.name in by_name:
@@ -77,6 +61,6 @@ def enabled(settings: Settings) -> list[Check]:
 
 
 def refill_grace(settings: Settings) -> int:
-    """Every check relies on it, so it holds even when `missing_ad` is disabled."""
+    """Returns the grace of `missing_ad`, even if that is disabled: every check relies on it."""
     own = settings.checks.get(missing_ad.CHECK.name)
     return missing_ad.REFILL_GRACE if own is None or own.grace is None else own.grace

@@ -4,17 +4,10 @@ import math
 from collections.abc import Iterator
 from functools import partial
 
-from reconciler.checks import evidence, remedies
-from reconciler.checks.check import Check
-from reconciler.checks.runs import (
-    FIRST_REPORT,
-    ads_without_jobs,
-    has_no_process,
-    is_impostor,
-    verify,
-)
+from reconciler.checks.common import evidence, runs
+from reconciler.checks.common.check import Check
 from reconciler.model.ads import PARALLEL_UNIVERSE, Job, Slot
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import startd_of
 from reconciler.model.snapshot import BestSlots, Snapshot
 from reconciler.model.views import ScheddView
@@ -29,85 +22,72 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         if not (schedd and job and job.running) or job.parallel:
             continue
         named = ((pool.slots[startd_of(slot.name)], slot) for slot in slots)
-        runs = sorted((run for run in named if _is_live(pool, *run)), key=lambda run: run[1].name)
-        if len(runs) < 2 or not _overlap(runs):
+        live = sorted((run for run in named if _is_live(pool, *run)), key=lambda run: run[1].name)
+        if len(live) < 2 or not _shown_at_once(live):
             continue
-        surplus = next(best for best, slot in runs if not _is_owned(job, slot, runs))
+        owned = next((s for _, s in live if (s.name, s.claim) == (job.slot, job.claim)), None)
+        surplus = [(best, slot) for best, slot in live if slot is not owned]
+        overlap = min(best.time_in_activity(slot) for best, slot in live)
+        # A run that its schedd never knew of goes on until its lease ends. The job's previous run,
+        # which the schedd did see end, may only be clearing up.
+        will_last = job.entered_status and {slot.name for _, slot in surplus} != {job.last_slot}
+        views = (view for best, _ in live for view in (schedd, best.startd, best.read_from))
         yield Suspicion(
-            subject=job_id,
-            same=(job.run, [(slot.name, slot.claim) for _, slot in runs]),
-            identity=[(slot.name, slot.claim) for _, slot in runs],
+            subject=runs.subject(job),
+            fingerprint=(job.run, [(slot.name, slot.claim) for _, slot in live]),
             listed_by=schedd.source,
-            needs=frozenset({schedd.source}).union(
-                *({best.startd.source, best.told_by.source} for best, _ in runs)
-            ),
-            blame=surplus.startd.source,
+            must_read=frozenset(view.source for view in views),
+            blame=surplus[0][0].startd.source,
             severity="critical",
-            lasted=_lasted(job, runs),
-            confidence="confirmed" if all(best.startd.ok for best, _ in runs) else "probable",
-            jobs=(job_id,),
-            slots=tuple(slot.name for _, slot in runs),
-            explain=partial(_explain, pool, schedd, job, runs),
+            lasted=math.inf if will_last else overlap,
+            confidence="confirmed" if all(best.startd.ok for best, _ in live) else "probable",
+            collector_ads=tuple(slot.name for _, slot in live),
+            describe=partial(_describe, pool, schedd, job, live, surplus, overlap),
         )
 
 
 def _is_live(pool: Snapshot, best: BestSlots, slot: Slot) -> bool:
-    """A run that is being vacated or has ended often overlaps the job's next one."""
-    reported = best.age(slot, slot.entered_activity) > FIRST_REPORT
+    # A run that is being vacated or has ended often overlaps the job's next run.
+    reported = best.time_in_activity(slot) > runs.FIRST_REPORT
     return (
         slot.state == "Claimed"
         and slot.activity not in ("Idle", "Cleaning")
         and slot.universe != PARALLEL_UNIVERSE
-        and not is_impostor(slot)
-        and not (reported and has_no_process(pool, best, slot))
+        and not slot.job_is_forged
+        and not (reported and runs.has_no_process(pool, best, slot))
     )
 
 
-def _overlap(runs: list[Run]) -> bool:
-    """A copy is evidence only if it was sent after every run had begun."""
+def _shown_at_once(live: list[Run]) -> bool:
+    """Returns whether each ad is a startd's own, or a copy sent after every run had begun."""
     last_start = max(
-        best.told_by.moment(best.told_by.clock) - best.age(slot, slot.entered_activity)
-        for best, slot in runs
+        best.read_from.moment(best.read_from.clock) - best.time_in_activity(slot)
+        for best, slot in live
     )
     return all(
         not best.startd.cannot_be_asked
-        or (not slot.may_lag and best.told_by.moment(slot.heard) >= last_start - 1)
-        for best, slot in runs
+        or (not slot.may_lag and best.read_from.moment(slot.heard) >= last_start - 1)
+        for best, slot in live
     )
 
 
-def _lasted(job: Job, runs: list[Run]) -> float:
-    """A run that its schedd never knew of goes on until its lease ends.
-
-    The job's previous run, which the schedd did see end, may only be clearing up.
-    """
-    surplus = {slot.name for _, slot in runs if not _is_owned(job, slot, runs)}
-    if job.entered_status and surplus != {job.last_slot}:
-        return math.inf
-    return min(best.age(slot, slot.entered_activity) for best, slot in runs)
-
-
-def _is_owned(job: Job, slot: Slot, runs: list[Run]) -> bool:
-    return slot is next((s for _, s in runs if s.claim == job.claim and s.name == job.slot), None)
-
-
-def _explain(pool: Snapshot, schedd: ScheddView, job: Job, runs: list[Run]) -> Explanation:
-    surplus = [(best, slot) for best, slot in runs if not _is_owned(job, slot, runs)]
-    owned = f"the run on {job.slot}" if len(surplus) < len(runs) else "none of them"
+def _describe(
+    pool: Snapshot, schedd: ScheddView, job: Job, live: list[Run], surplus: list[Run], overlap: int
+) -> Description:
+    owned = f"the run on {job.slot}" if len(surplus) < len(live) else "none of them"
     destroys = "That kills the extra run, whose output no schedd would collect."
-    steps = [remedies.vacate_slot(best.startd, slot.name, destroys) for best, slot in surplus]
-    unread = dict.fromkeys(verify(slot) for best, slot in runs if not best.startd.ok)
-    names = [slot.name for _, slot in runs]
-    return Explanation(
+    names = [slot.name for _, slot in live]
+    return Description(
         summary=f"Job {evidence.job_label(job.id)} runs on {' and '.join(names)} at once, so they "
         f"may overwrite each other's files; the schedd owns {owned}.",
-        remedy=remedies.lines(*steps),
-        verify=remedies.lines(*unread),
+        actions=[runs.vacate(best, slot, destroys) for best, slot in surplus],
+        verify=[runs.ask_startd(s.machine, s.address) for best, s in live if not best.startd.ok],
         evidence=evidence.views(pool, surplus[0][1].name, job.id)
-        | {"slots": names, "owned_by_schedd": job.slot if len(surplus) < len(runs) else None},
+        | {"slots": names, "owned_by_schedd": job.slot if len(surplus) < len(live) else None},
         machine=surplus[0][1].machine,
         schedd=schedd.name,
-        cores=sum(slot.cpus or 1 for _, slot in surplus),
+        loss=runs.wasted(*(slot for _, slot in surplus)),
+        age=overlap,
     )
 
 
@@ -116,5 +96,5 @@ CHECK = Check(
     title="One job runs twice at once",
     suspect=suspect,
     reads=("schedd", "slot"),
-    unjudged=ads_without_jobs,
+    unjudged=runs.unjudged,
 )

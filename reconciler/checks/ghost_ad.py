@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from functools import partial
 
-from reconciler.checks import copies, evidence, remedies
-from reconciler.checks.check import Check
+from reconciler.checks.common import collector_ads, evidence, runs
+from reconciler.checks.common.check import Check
+from reconciler.model.action import InvalidateAd
 from reconciler.model.ads import Slot
-from reconciler.model.finding import Confidence, Explanation, Suspicion
+from reconciler.model.finding import Confidence, Description, Suspicion
 from reconciler.model.names import endpoint, parent_of
 from reconciler.model.snapshot import Listing, Snapshot
 from reconciler.model.text import duration
 from reconciler.model.views import CollectorView, StartdView
+
+_DESTROYS = "Nothing else is touched."
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -20,14 +23,17 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             continue
         own = {slot.name for slot in startd.slots}
         for listing in listings:
+            collector = listing.collector
             # In an elastic pool, machines vanish all day without withdrawing their ads.
-            overdue = 0 if pool.elastic else listing.collector.clock - grace
+            overdue = 0 if pool.elastic else collector.clock - grace
             for ad in _unconfirmed(listing, startd, own, overdue):
-                if pool.speaks_for(startd, ad.address):
-                    if not _may_be_on_its_way(pool, listing, startd, ad):
-                        yield _suspicion(pool, listing.collector, ad, startd, confirmed=True)
-                elif not startd.ok or 0 < ad.heard <= overdue:
-                    yield _suspicion(pool, listing.collector, ad, startd, confirmed=False)
+                confirmed = pool.speaks_for(startd, ad.address)
+                if confirmed and _may_be_on_its_way(pool, listing, startd, ad):
+                    continue
+                if confirmed or not startd.ok or 0 < ad.heard <= overdue:
+                    describe = partial(_describe, pool, collector, ad, confirmed)
+                    confidence: Confidence = "confirmed" if confirmed else "probable"
+                    yield collector_ads.suspicion(collector, ad, startd, describe, confidence)
 
 
 def _unconfirmed(listing: Listing, startd: StartdView, own: set[str], overdue: int) -> list[Slot]:
@@ -41,27 +47,18 @@ def _unconfirmed(listing: Listing, startd: StartdView, own: set[str], overdue: i
 
 
 def _may_be_on_its_way(pool: Snapshot, listing: Listing, startd: StartdView, ad: Slot) -> bool:
-    """No ad says when a slot was removed, only that it was after the slot last reported."""
-    if pool.named(startd.slots, ad.name) or (pool.from_files and startd.clock < ad.sent):
+    # No ad says when a slot was removed, only that it was after the slot last reported.
+    read_too_early = not startd.vouches.second_look and startd.clock < ad.sent
+    if read_too_early or pool.named(startd.slots, ad.name):
         return True
     parent = pool.named(listing.slots, parent_of(ad.name))
     if parent is None or parent is ad or endpoint(parent.address) != endpoint(ad.address):
         return False
     sent = ad.sent or startd.clock - listing.collector.age(ad.heard)
-    return copies.may_be_on_its_way(listing, startd, sent + copies.ORDERING_MARGIN)
+    return collector_ads.may_be_on_its_way(listing, startd, sent + collector_ads.ORDERING_MARGIN)
 
 
-def _suspicion(
-    pool: Snapshot, collector: CollectorView, ad: Slot, startd: StartdView, confirmed: bool
-) -> Suspicion:
-    explain = partial(_explain, pool, collector, ad, startd, confirmed)
-    confidence: Confidence = "confirmed" if confirmed else "probable"
-    return copies.suspicion(collector, ad, startd, explain, confidence)
-
-
-def _explain(
-    pool: Snapshot, collector: CollectorView, ad: Slot, startd: StartdView, confirmed: bool
-) -> Explanation:
+def _describe(pool: Snapshot, collector: CollectorView, ad: Slot, confirmed: bool) -> Description:
     age = collector.age(ad.heard)
     summary = f"Collector {collector.name} lists {ad.name}, "
     if confirmed:
@@ -71,13 +68,14 @@ def _explain(
         summary += f"; the startd restarted {duration(uptime or 0)} ago." if restarted else "."
     else:
         summary += f"which has not reported for {duration(age)} and cannot be asked."
-    return Explanation(
+    return Description(
         summary=summary,
-        remedy=remedies.invalidate_ad(collector, ad.name, ad.address),
-        verify=remedies.ask_startd(ad.machine, ad.address, "The machine may be down."),
+        actions=[InvalidateAd(collector.address, ad.name, ad.address, destroys=_DESTROYS)],
+        verify=[runs.ask_startd(ad.machine, ad.address, "The machine may be down.")],
         evidence=evidence.views(pool, ad.name, collector=collector)
         | {"collector": collector.name, "ad_age_seconds": age},
         machine=ad.machine,
+        age=age,
     )
 
 

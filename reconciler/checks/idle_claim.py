@@ -4,72 +4,77 @@ from collections.abc import Iterator
 from functools import cache, partial
 from math import inf
 
-from reconciler.checks import copies, evidence, remedies, runs
-from reconciler.checks.check import Check
-from reconciler.model.ads import Job, JobStatus, Slot
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.checks.common import collector_ads, evidence, runs
+from reconciler.checks.common.check import Check
+from reconciler.model.ads import JOB_NEEDS_NO_SLOT, Job, JobStatus, Slot
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import BestSlots, Snapshot
 from reconciler.model.source import Failure, State
+from reconciler.model.subject import SlotClaim
 from reconciler.model.text import counted, duration
 from reconciler.model.views import ScheddView
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    longest_wait = cache(lambda name: _longest_wait(pool, pool.schedds[name]))
-    for best, slot in pool.slots_not_plain:
+    longest_wait = cache(lambda name: _longest_wait(pool.schedds[name]))
+    claims_in_use = cache(partial(_claims_in_use, pool))
+    for best, slot in pool.unusual_slots:
         if (slot.state, slot.activity) != ("Claimed", "Idle") or _idle_by_design(pool, slot):
             continue
-        idle_for = best.age(slot, slot.entered_activity)
-        if idle_for < grace or not copies.is_current(best, slot):
+        idle_for = best.time_in_activity(slot)
+        if idle_for < grace or not collector_ads.is_current(best, slot):
             continue
         # A claim that a job is said to run under is `phantom_job`.
-        if slot.claim in pool.claims_in_use:
+        if slot.claim in claims_in_use():
             continue
         holder = pool.schedd_named(slot.claimed_by)
         # A job that the claim is kept for has waited about as long as the claim.
         if holder and longest_wait(holder.name) > idle_for / 2:
             continue
-        needs = {best.startd.source, best.told_by.source}
-        if holder and holder.ok:
-            needs.add(holder.source)
+        views = best.startd, best.read_from, holder if holder and holder.ok else None
         yield Suspicion(
-            subject=slot.name,
-            same=(slot.claim, slot.entered_activity),
-            identity=slot.claim,
-            listed_by=best.told_by.source,
-            needs=frozenset(needs),
+            subject=SlotClaim(slot.name, slot.claim),
+            fingerprint=(slot.claim, slot.entered_activity),
+            listed_by=best.read_from.source,
+            must_read=frozenset(view.source for view in views if view),
             blame=holder.source if holder else best.startd.source,
             confidence=evidence.confidence(best.startd),
-            slots=(slot.name,),
-            explain=partial(_explain, pool, best, slot, holder),
+            describe=partial(_describe, pool, best, slot, holder),
         )
+
+
+def _claims_in_use(pool: Snapshot) -> set[str]:
+    """Returns the claims under which a schedd says that a job runs."""
+    running = pool.running_jobs()
+    parallel = (job.parallel_claims.split(",") for job in running if job.parallel_claims)
+    return {job.claim for job in running}.union(*parallel) - {""}
 
 
 def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:
     # A narrow read of the startd leaves these two marks to the collector's copy.
     copy = pool.copy_of(slot.name)
-    ads = (slot, copy[1]) if copy and copy[1].doing == slot.doing else (slot,)
+    ads = (slot, copy[1]) if copy and copy[1].state_key == slot.state_key else (slot,)
     marked = any(ad.reserved or ad.holds_data for ad in ads)
     return marked or slot.partitionable or slot.user.startswith("DedicatedScheduler")
 
 
-def _longest_wait(pool: Snapshot, schedd: ScheddView) -> float:
+def _longest_wait(schedd: ScheddView) -> float:
     """Returns for how long a job may have waited on a claim, for a shadow or for staged files."""
     if schedd.state is State.FAILED:
         # Only a schedd that has ended is known to have no such job.
         return 0 if schedd.failure is Failure.REFUSED else inf
     waiting = filter(_waits_on_a_claim, schedd.jobs.values())
-    return max((_waited(pool, schedd, job) for job in waiting), default=0)
+    return max((_waited(schedd, job) for job in waiting), default=0)
 
 
-def _waited(pool: Snapshot, schedd: ScheddView, job: Job) -> float:
+def _waited(schedd: ScheddView, job: Job) -> float:
     if job.last_status == JobStatus.BLOCKED:
         # It had the claim before it entered its present status.
         return inf
     if job.entered_status and schedd.clock:
         return schedd.age(job.entered_status)
     # A live job that was read without its times began to wait between two queries.
-    return inf if pool.from_files else 0
+    return 0 if schedd.vouches.completeness else inf
 
 
 def _waits_on_a_claim(job: Job) -> bool:
@@ -77,8 +82,10 @@ def _waits_on_a_claim(job: Job) -> bool:
     return not job.withheld and (job.status == JobStatus.BLOCKED or no_shadow_yet)
 
 
-def _explain(pool: Snapshot, best: BestSlots, slot: Slot, holder: ScheddView | None) -> Explanation:
-    idle_for = best.age(slot, slot.entered_activity)
+def _describe(
+    pool: Snapshot, best: BestSlots, slot: Slot, holder: ScheddView | None
+) -> Description:
+    idle_for = best.time_in_activity(slot)
     who = slot.claimed_by or slot.client_machine or "an unnamed schedd"
     listed = pool.schedd_ad(holder.name) if holder and holder.ok else None
     waiting = listed[1].idle_jobs if listed else None
@@ -88,18 +95,17 @@ def _explain(pool: Snapshot, best: BestSlots, slot: Slot, holder: ScheddView | N
         queue = f"which has {counted(waiting, 'idle job')} and starts none on it"
     else:
         queue = "which has no job for it"
-    remedy = remedies.vacate_slot(
-        best.startd, slot.name, "That ends the claim, and any job that has since started on it."
-    )
-    return Explanation(
+    destroys = "That ends the claim, and any job that has since started on it."
+    return Description(
         summary=f"{slot.name} has sat idle for {duration(idle_for)}, claimed by {who}, {queue}.",
-        remedy=remedy,
-        verify=runs.verify(slot),
+        actions=[runs.vacate(best, slot, destroys)],
+        verify=[runs.ask_startd(slot.machine, slot.address)],
         evidence=evidence.views(pool, slot.name)
         | {"idle_seconds": idle_for, "claimed_by": who, "user": slot.user, "idle_jobs": waiting},
         machine=slot.machine,
         schedd=slot.claimed_by or None,
-        cores=slot.cpus or 1,
+        loss=runs.wasted(slot),
+        age=idle_for,
     )
 
 
@@ -109,7 +115,8 @@ CHECK = Check(
     suspect=suspect,
     reads=("slot",),
     grace=900,
+    # It must select every job that `_waits_on_a_claim`.
     unusual_jobs=f"JobStatus == {JobStatus.BLOCKED} || "
-    "(JobStatus == 2 && RemoteHost is undefined && !member(JobUniverse, {7, 9, 12}))",
-    unjudged=runs.ads_without_jobs,
+    f"(JobStatus == 2 && RemoteHost is undefined && !{JOB_NEEDS_NO_SLOT})",
+    unjudged=runs.unjudged,
 )

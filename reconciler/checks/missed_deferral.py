@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from reconciler.checks import idle_jobs, remedies
-from reconciler.checks.check import Check
-from reconciler.checks.idle_jobs import Alike
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.checks.common import idle_jobs
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.idle_jobs import WaitingJobs
+from reconciler.model.action import DeferJobs
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import comment, duration
+from reconciler.model.text import duration
 
 # Several negotiation cycles, so that even a job with no window is matched in time.
 _NOTICE = 300
@@ -16,28 +17,20 @@ _NOTICE = 300
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     missed = (each for each in pool.idle.judgements if each.missed_deferral)
-    for jobs in idle_jobs.alike(missed, lambda _: None):
-        yield jobs.suspicion(partial(_explain, jobs))
+    for jobs in idle_jobs.grouped(missed, lambda _: None):
+        yield jobs.suspicion(partial(_describe, jobs))
 
 
-def _explain(jobs: Alike) -> Explanation:
+def _describe(jobs: WaitingJobs) -> Description:
     assert jobs.first.deferral
     closed = -jobs.first.deferral.closes_in
-    remedy = [
-        comment(
-            f"On the submit host, as the owner or root, start it {duration(_NOTICE)} from now."
-        ),
-        comment("If it is no use late, remove it with condor_rm instead."),
-        f'{jobs.on_jobs("condor_qedit", "DeferralTime")} "$(($(date +%s) + {_NOTICE}))"',
-    ]
-    if jobs.count > len(jobs.kind.jobs):
-        remedy.append(comment("The other jobs like it need the same change."))
-    return Explanation(
+    destroys = f"If it is no use late, remove it with condor_rm instead.{jobs.reminder}"
+    return Description(
         summary=f"{jobs.label} missed its deferral window, which closed {duration(closed)} ago, "
         "and will stay Idle for ever.",
-        remedy=remedies.lines(*remedy),
+        actions=[DeferJobs(*jobs.first_few, _NOTICE, destroys=destroys)],
         evidence=jobs.evidence | {"closed_for": closed},
-        schedd=jobs.kind.schedd,
+        age=closed,
     )
 
 

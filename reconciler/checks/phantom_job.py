@@ -4,41 +4,42 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from reconciler.checks import evidence, lost_runs, remedies, runs
-from reconciler.checks.check import Check
-from reconciler.checks.lost_runs import CONFIRMING, DEFAULT_LEASE, Sign, lease_left
-from reconciler.checks.shadows import Shadow, Shadows
+from reconciler.checks.common import evidence, runs, shadows
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.lost_runs import CONFIRMING, DEFAULT_LEASE, Run, Sign
+from reconciler.checks.common.shadows import RunsSeen, Shadow, Shadows
 from reconciler.model import signals
+from reconciler.model.action import Advice, AnyAction, HoldJobs, Inspect
 from reconciler.model.ads import Job
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.model.finding import Description, Loss, Suspicion, WastedSlot
 from reconciler.model.names import address_in, host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure
-from reconciler.model.text import comment, counted, duration
-from reconciler.model.views import ScheddView, StartdView
+from reconciler.model.text import counted, duration
 
 NAME = "phantom_job"
-_HUNG = "The schedd kills a hung shadow after NOT_RESPONDING_TIMEOUT, an hour by default"
+_HUNG_SHADOW = "The schedd kills a hung shadow after NOT_RESPONDING_TIMEOUT, an hour by default"
 # With no shadow, nothing but the job's own ad ties it to the machine.
 _NO_SHADOW = (Shadow.NONE, Shadow.AWAITED)
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    shadows_of = cache(lambda name: Shadows(pool, pool.schedds[name]))
+    runs_seen = pool.memory.state(NAME, RunsSeen)
+    shadows_of = cache(lambda name: Shadows(pool, pool.schedds[name], runs_seen))
     for schedd, job in pool.unpaired.jobs:
-        # A job that has ended needs its slot no more. If it stays, that is `stuck_job`.
+        # A job that has ended must_read its slot no more. If it stays, that is `stuck_job`.
         if not (job.running and job.slot and job.needs_slot) or job.termination_pending:
             continue
-        if (startd := pool.startd_of(job.slot)) and (
-            sign := lost_runs.sign_of(pool, schedd, job, startd, grace)
-        ):
-            shadow = shadows_of(schedd.name).of(job, _concluded_earlier(pool, schedd, job))
+        startd, was_suspect = pool.startd_of(job.slot), pool.memory.suspects(NAME, job.id)
+        if startd and (sign := Run(pool, schedd, job, startd).sign_of_loss(grace, was_suspect)):
+            shadow = shadows_of(schedd.name).of(job, _concluded_earlier(pool, job))
             yield _Phantom(pool, schedd, job, startd, sign, shadow).suspicion()
 
 
-def _concluded_earlier(pool: Snapshot, schedd: ScheddView, job: Job) -> Shadow:
+def _concluded_earlier(pool: Snapshot, job: Job) -> Shadow:
+    """Returns what this run's open finding says of its shadow, which holds across a restart."""
     standing = pool.memory.findings.get((NAME, job.id))
-    if standing is None or standing.listing != pool.listing(schedd.source, job.id):
+    if standing is None or runs.subject(job).replaces(standing.finding.subject):
         return Shadow.UNKNOWN
     if standing.finding.severity == "critical":
         return Shadow.RUNS
@@ -47,43 +48,35 @@ def _concluded_earlier(pool: Snapshot, schedd: ScheddView, job: Job) -> Shadow:
 
 
 @dataclass(slots=True)
-class _Phantom:
-    pool: Snapshot
-    schedd: ScheddView
-    job: Job
-    startd: StartdView
+class _Phantom(Run):
     sign: Sign
     shadow: Shadow
 
     def suspicion(self) -> Suspicion:
         pool, job, startd, confirmed = self.pool, self.job, self.startd, self.sign in CONFIRMING
-        needs = {self.schedd.source, startd.source}
+        must_read = {self.schedd.source, startd.source}
         if job.parallel:
-            needs.update(node.source for node in lost_runs.nodes(pool, job) if node)
+            must_read.update(node.source for node in self.nodes() if node)
         elif not confirmed and self.sign != "startd replaced":
             # The sign is a collector's, so it must not resolve while that collector is down.
-            witnesses = [listing.collector for listing in pool.listings.get(startd.name, ())]
-            witnesses += [each for each in pool.collectors.values() if each.ok]
-            needs.update(each.source for each in witnesses[:1])
-        may_page = confirmed and not (job.disconnected and lease_left(self.schedd, job) > 0)
+            listers = [listing.collector.source for listing in pool.listings.get(startd.name, ())]
+            must_read.update((listers or pool.complete_collectors())[:1])
+        may_page = confirmed and not self.lease_left()
         critical = may_page and self.shadow is Shadow.RUNS and self._shadow_is_stuck()
         named_elsewhere = job.id in pool.slot_of_job
         return Suspicion(
-            subject=job.id,
-            same=job.run,
-            identity=(job.shadow_starts, job.claim),
+            subject=runs.subject(job),
+            fingerprint=job.run,
             listed_by=self.schedd.source,
-            needs=frozenset(needs),
+            must_read=frozenset(must_read),
             blame=(self.schedd if self.shadow in _NO_SHADOW else startd).source,
             severity="critical" if critical and not named_elsewhere else "warning",
             lasted=self._lost_for() if critical else 0,
             confidence="confirmed" if confirmed else "probable",
-            jobs=(job.id,),
-            slots=(job.slot,),
-            copies=self._copies_to_read() if confirmed else None,
+            collector_ads=self._copies_to_read() if confirmed else None,
             startd_in_detail=named_elsewhere,
-            count_shadows=may_page,
-            explain=self._explain,
+            queries=shadows.QUERIES if may_page else (),
+            describe=self._describe,
         )
 
     def _shadow_is_stuck(self) -> bool:
@@ -91,51 +84,47 @@ class _Phantom:
         if self.job.disconnected or signals.marks_disconnects(self.pool.version_of(self.schedd)):
             return True
         # A startd that lives on tells a shadow at once that the run is gone.
-        lease = self.job.lease or DEFAULT_LEASE
-        return self._startd_lives_on() or self._lost_for() > lease
-
-    def _startd_lives_on(self) -> bool:
-        return lost_runs.startd_lives_on(self.pool, self.job, self.startd)
+        return self.startd_lives_on() or self._lost_for() > (self.job.lease or DEFAULT_LEASE)
 
     def _copies_to_read(self) -> tuple[str, ...]:
-        """Where the startd has spoken, a copy only tells when it restarted, and any slot's will."""
-        if self._startd_lives_on():
+        """Returns a slot whose copy tells when the startd restarted, if it did. Any will do."""
+        if self.startd_lives_on():
             return ()
         return (self.startd.slots[0].name if self.startd.slots else self.job.slot,)
 
     def _restarted_ago(self) -> int | None:
         """Returns how long ago its startd restarted, if that was during this run."""
-        telling = self._copies_to_read()
-        uptime = evidence.startd_uptime(self.pool, telling[0]) if telling else None
+        copies = self._copies_to_read()
+        uptime = evidence.startd_uptime(self.pool, copies[0]) if copies else None
         lasted = self.schedd.age(self.job.started or self.job.shadow_started)
         return uptime if uptime is not None and uptime <= lasted else None
 
     def _lost_for(self) -> int:
         """Returns the least time for which the run has been gone under its present shadow."""
         pool, job, startd = self.pool, self.job, self.startd
-        slot = lost_runs.claim_holder(pool, job, startd) or pool.named(startd.slots, job.slot)
+        slot = self.claim_holder() or pool.named(startd.slots, job.slot)
         without_it = startd.age(slot.entered_activity) if slot and not job.parallel else 0
         signs = without_it, self._restarted_ago() or 0, self.schedd.age(job.disconnected_since)
         return min(max(signs), self.schedd.age(job.shadow_started))
 
-    def _explain(self) -> Explanation:
+    def _describe(self) -> Description:
         schedd, job, machine = self.schedd, self.job, host_of(self.job.slot)
         facts = evidence.views(self.pool, job.slot, job.id)
         facts |= {"running_seconds": schedd.age(job.shadow_started), "shadow": self.shadow.value}
-        if self.sign in CONFIRMING and job.disconnected and (left := lease_left(schedd, job)) > 0:
+        if self.sign in CONFIRMING and (left := self.lease_left()):
             facts["lease_seconds_left"] = left
         outlook = f"; {self._outlook()}" if self.sign in CONFIRMING else ""
-        address = self.startd.address if self.startd.trusted else ""
-        return Explanation(
+        wasted = [] if self.shadow is Shadow.NONE else [WastedSlot(job.slot, job.id, job.cpus or 1)]
+        return Description(
             summary=f"Job {number_of(job.id)} is {job.status_name} on {job.slot}, says "
             f"{schedd.name}, but {self._cause()}{outlook}.",
-            remedy=self._remedy(),
-            verify=self._ask_old_startd()
-            or remedies.ask_startd(machine, address, "Do not kill it on this evidence."),
+            actions=[self._action()],
+            verify=[self._verify()],
             evidence=facts,
             machine=None if self.shadow in _NO_SHADOW else machine,
             schedd=schedd.name,
-            cores=0 if self.shadow is Shadow.NONE else job.cpus or 1,
+            loss=Loss(wasted, jobs=1),
+            age=self._lost_for(),
         )
 
     def _cause(self) -> str:
@@ -161,34 +150,34 @@ class _Phantom:
             return "the schedd has restarted, and will find that out when it starts its shadow"
         if self.shadow is Shadow.NONE:
             return "the schedd runs no shadow for it, so its owner probably set that status"
-        if self.job.disconnected and (left := lease_left(self.schedd, self.job)) > 0:
+        if left := self.lease_left():
             return f"its lease will clear it within {duration(left)}"
         if self.job.disconnected:
-            return f"it has outlived its lease. {_HUNG}"
+            return f"it has outlived its lease. {_HUNG_SHADOW}"
         if self._shadow_is_stuck():
-            return f"its shadow has not noticed. {_HUNG}"
+            return f"its shadow has not noticed. {_HUNG_SHADOW}"
         return "this schedd may not mark a disconnect for long, but the job's lease will clear it"
 
-    def _remedy(self) -> str:
+    def _action(self) -> AnyAction:
         if self.shadow is Shadow.AWAITED:
-            return comment("Wait. JOB_START_DELAY and JOB_START_COUNT set how fast shadows start.")
+            return Advice("Wait. JOB_START_DELAY and JOB_START_COUNT set how fast shadows start.")
         if self.shadow is Shadow.NONE:
-            return remedies.lines(
-                comment("On the submit host, as root, hold the job, and ask its owner about it."),
-                remedies.on_job("condor_hold", self.schedd, self.job.id),
-            )
+            destroys = "Nothing runs, so nothing is lost. Ask its owner about it."
+            return HoldJobs(self.schedd.name, (self.job.id,), destroys=destroys)
         destroys = "The run is already dead; the job goes back to Idle and starts anew."
-        return remedies.kill_shadow(self.schedd, self.job.id, destroys)
+        return runs.kill_shadow(self.schedd, self.job, destroys)
 
-    def _ask_old_startd(self) -> str:
-        if self.sign != "startd replaced":
-            return ""
-        why = "Do not kill it before you know that the silent startd and its jobs are dead."
-        return remedies.ask_startd(host_of(self.job.slot), address_in(self.job.claim), why)
+    def _verify(self) -> Inspect:
+        address = self.startd.address if self.startd.trusted else ""
+        why = "Do not kill it on this evidence."
+        if self.sign == "startd replaced":
+            address = address_in(self.job.claim)
+            why = "Do not kill it before you know that the silent startd and its jobs are dead."
+        return runs.ask_startd(host_of(self.job.slot), address, why)
 
 
-def _unjudged(pool: Snapshot) -> Iterator[str]:
-    yield from runs.ads_without_jobs(pool)
+def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    yield from runs.unjudged(pool, grace)
     if unasked := sum(each.failure is Failure.UNTRUSTED_ADDRESS for each in pool.startds.values()):
         startds = counted(unasked, "startd")
         yield f"only jobs give the address of {startds}, outside of scope.networks"
@@ -213,4 +202,5 @@ CHECK = Check(
     grace=180,
     unusual_jobs="JobCurrentReconnectAttempt > 0 && ShadowBday > 0",
     unjudged=_unjudged,
+    remember=lambda pool: pool.memory.state(NAME, RunsSeen).after(pool),
 )

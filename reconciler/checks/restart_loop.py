@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
-from reconciler.checks import evidence, remedies, runs
-from reconciler.checks.check import Check
-from reconciler.model.ads import Job, JobStatus
-from reconciler.model.finding import Explanation, Suspicion
+from msgspec import field
+
+from reconciler.checks.common import evidence, runs
+from reconciler.checks.common.check import Check
+from reconciler.model.action import AnyAction, EditJobs, HoldJobs, Inspect
+from reconciler.model.ads import AdQuery, Job, JobStatus
+from reconciler.model.finding import Description, Loss, Suspicion
+from reconciler.model.memory import CheckState
 from reconciler.model.names import host_of, startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
-from reconciler.model.text import command, comment, shortened
+from reconciler.model.subject import QueuedJob
+from reconciler.model.text import shortened
 from reconciler.model.views import ScheddView
 
 NAME = "restart_loop"
@@ -21,103 +26,119 @@ LONGEST_HOLD = 3600
 HELD_ON_REQUEST = 1
 
 
+class RestartedJob(Job, frozen=True):
+    executions: int = field(default=0, name="NumJobStarts")
+    completions: int = field(default=0, name="NumJobCompletions")
+    last_vacated: int = field(default=0, name="LastVacateTime")
+    seconds_on_slots: float = field(default=0, name="RemoteWallClockTime")
+    memory_in_use: int = field(default=0, name="ResidentSetSize")
+    holds: int = field(default=0, name="NumHolds")
+    hold_reason: str = field(default="", name="HoldReason")
+    last_hold_reason: str = field(default="", name="LastHoldReason")
+
+    @property
+    def is_held_each_time(self) -> bool:
+        return 2 * self.holds >= self.shadow_starts
+
+
+RESTARTED = AdQuery(
+    "schedd",
+    "job",
+    RestartedJob,
+    f"NumShadowStarts >= {MANY_STARTS} && (JobStatus <= 2 || JobStatus == 5 && "
+    f"HoldReasonCode =!= {HELD_ON_REQUEST} && time() - EnteredCurrentStatus < {LONGEST_HOLD}) && "
+    "(JobCurrentStartExecutingDate =?= undefined || ResidentSetSize =?= undefined)",
+)
+
+
+class FailedOn(CheckState, frozen=True):
+    """For each job in a loop, up to two startds that it has failed on. Its ad keeps no list."""
+
+    startds: dict[str, list[str]] = field(default_factory=dict)
+
+
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    runs_other_jobs = cache(partial(_runs_other_jobs, pool))
-    for schedd in pool.schedds.values():
-        for job in schedd.jobs.values():
-            if job.shadow_starts < MANY_STARTS or not _never_executed(schedd, job):
-                continue
-            shared = _only_startd(pool, job)
-            broken = shared if shared and not runs_other_jobs(shared) else None
-            yield Suspicion(
-                subject=job.id,
-                same=None,
-                listed_by=schedd.source,
-                needs=frozenset({schedd.source}),
-                blame=Source("startd", broken) if broken else schedd.source,
-                jobs=(job.id,),
-                explain=partial(_explain, pool, schedd, job, broken),
-            )
+    runs_other_jobs, failed_on = cache(partial(_runs_other_jobs, pool)), _remember(pool).startds
+    for schedd, job in _looping(pool):
+        startds = failed_on[job.id]
+        on_one = len(startds) == 1 and startds[0] in pool.slots and not job.is_held_each_time
+        broken = on_one and not runs_other_jobs(startds[0])
+        yield Suspicion(
+            subject=QueuedJob(job.id),
+            listed_by=schedd.source,
+            must_read=frozenset({schedd.source}),
+            blame=Source("startd", startds[0]) if broken else schedd.source,
+            describe=partial(_describe, pool, schedd, job, broken),
+        )
 
 
-def _only_startd(pool: Snapshot, job: Job) -> str | None:
-    """Returns the one startd that the job is known to fail on, unless the job is at fault."""
-    standing = pool.memory.findings.get((NAME, job.id))
-    if _is_held_each_time(job) or (standing and standing.finding.blame.kind != "startd"):
-        return None
-    # A job's ad names only its last slot and its present one.
-    startds = {startd_of(slot) for slot in (job.slot, job.last_slot) if slot}
-    if standing:
-        startds.add(standing.finding.blame.name)
-    return startds.pop() if len(startds) == 1 and startds <= pool.slots.keys() else None
+def _looping(pool: Snapshot) -> Iterator[tuple[ScheddView, RestartedJob]]:
+    for source, jobs in pool.answers(RESTARTED).items():
+        schedd = pool.schedds[source.name]
+        for job in jobs:
+            stays_held = job.status == JobStatus.HELD and not job.is_held_each_time
+            if job.needs_slot and not (stays_held or job.is_forged or _has_executed(schedd, job)):
+                yield schedd, job
 
 
-def _is_held_each_time(job: Job) -> bool:
-    return 2 * job.holds >= job.shadow_starts
+def _remember(pool: Snapshot) -> FailedOn:
+    before = pool.memory.state(NAME, FailedOn).startds
+    startds = {job: each for job, each in before.items() if pool.memory.suspects(NAME, job)}
+    for _, job in _looping(pool):
+        now = (startd_of(slot) for slot in (job.slot, job.last_slot) if slot)
+        startds[job.id] = sorted({*before.get(job.id, ()), *now})[:2]
+    return FailedOn(startds)
 
 
-def _is_looping(schedd: ScheddView, job: Job) -> bool:
-    if job.status == JobStatus.HELD:
-        lately = schedd.age(job.entered_status) < LONGEST_HOLD
-        return lately and job.hold_code != HELD_ON_REQUEST and _is_held_each_time(job)
-    return job.status in (JobStatus.IDLE, JobStatus.RUNNING)
-
-
-def _never_executed(schedd: ScheddView, job: Job) -> bool:
-    if not (job.entered_status and _is_looping(schedd, job) and job.needs_slot):
-        return False
+def _has_executed(schedd: ScheddView, job: RestartedJob) -> bool:
     if not (job.executions or job.executing_since):
-        return True
+        return False
     # A starter announces the execution before it tries it, so one that then dies leaves both
     # marks. But its runs end at once, and it never reports an exit or the job's size.
     executing = job.running and job.executing
     if executing and job.executions <= 1:
-        return False
+        return True
     this_run = schedd.age(job.executing_since) if executing else 0
-    brief = max(this_run, job.seconds_on_slots / job.shadow_starts) < runs.REPORT_DUE
-    return brief and job.last_vacated > 0 and not (job.completions or job.memory_in_use)
+    brief = max(this_run, job.seconds_on_slots / (job.shadow_starts or 1)) < runs.REPORT_DUE
+    return not (brief and job.last_vacated > 0) or bool(job.completions or job.memory_in_use)
 
 
 def _runs_other_jobs(pool: Snapshot, startd: str) -> bool:
-    best = pool.slots.get(startd)
-    return best is not None and any(
-        slot.job and (slot.processes or best.age(slot, slot.entered_activity) > runs.FIRST_REPORT)
+    best = pool.slots[startd]
+    return any(
+        slot.job and (slot.processes or best.time_in_activity(slot) > runs.FIRST_REPORT)
         for slot in best.slots
     )
 
 
-def _explain(pool: Snapshot, schedd: ScheddView, job: Job, broken: str | None) -> Explanation:
+def _describe(pool: Snapshot, schedd: ScheddView, job: RestartedJob, broken: bool) -> Description:
     machine = host_of(job.last_slot or job.slot) or "its last machine"
-    reason = (job.hold_reason or job.last_hold_reason) if _is_held_each_time(job) else ""
+    reason = (job.hold_reason or job.last_hold_reason) if job.is_held_each_time else ""
+    resumable = "That stops the loop. Nothing is lost; condor_release resumes the job."
+    logs = f"Read why in the StarterLog files of {machine}, in the directory that this names"
+    actions: list[AnyAction] = [
+        Inspect(logs, ("condor_config_val LOG",)),
+        HoldJobs(schedd.name, (job.id,), destroys=resumable),
+    ]
     if reason:
         where = f"it is held and released again and again: {shortened(reason, 500).rstrip('.')}"
-        remedy = remedies.lines(
-            comment("On the submit host, as root or the job's owner, keep it held, and then mend"),
-            comment("what the reason names. If it is still released, see SYSTEM_PERIODIC_RELEASE."),
-            remedies.on_job("condor_qedit", schedd, job.id) + " PeriodicRelease false",
+        stays = (
+            "It then stays held, unless SYSTEM_PERIODIC_RELEASE frees it. Mend the reason first."
         )
+        actions = [EditJobs(schedd.name, (job.id,), "PeriodicRelease", "false", destroys=stays)]
+    elif broken:
+        where = f"it keeps failing on {machine}, which runs no other job and is likely broken"
     else:
-        if broken:
-            where = f"it keeps failing on {machine}, which runs no other job and is likely broken"
-        else:
-            where = f"it last failed on {machine}, but the cause may be the job's own"
-        remedy = remedies.lines(
-            comment(
-                f"Read why in the StarterLog files of {machine}, in the directory that this names:"
-            ),
-            command("condor_config_val", "LOG"),
-            comment("Meanwhile, on the submit host, as root or the job's owner, stop the loop."),
-            comment("Nothing is lost; condor_release resumes the job."),
-            remedies.on_job("condor_hold", schedd, job.id),
-        )
-    return Explanation(
+        where = f"it last failed on {machine}, but the cause may be the job's own"
+    return Description(
         summary=f"Job {evidence.job_label(job.id)} has been started {job.shadow_starts:,} times "
         f"and has never executed; {where}.",
-        remedy=remedy,
+        actions=actions,
         evidence=evidence.views(pool, "", job.id)
         | {"starts": job.shadow_starts, "last_slot": job.last_slot, "hold_reason": reason or None},
         machine=machine if broken else None,
         schedd=schedd.name,
+        loss=Loss(jobs=1),
     )
 
 
@@ -126,7 +147,6 @@ CHECK = Check(
     title="Jobs start again and again and never execute",
     suspect=suspect,
     reads=("schedd",),
-    unusual_jobs=f"NumShadowStarts >= {MANY_STARTS} && "
-    f"(JobStatus <= 2 || JobStatus == 5 && time() - EnteredCurrentStatus < {LONGEST_HOLD}) && "
-    "(JobCurrentStartExecutingDate =?= undefined || ResidentSetSize =?= undefined)",
+    queries=(RESTARTED,),
+    remember=_remember,
 )

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 
-from reconciler.checks import idle_jobs, negotiation, remedies
-from reconciler.checks.check import Check
-from reconciler.checks.negotiation import Stall
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.checks.common import idle_jobs, negotiation
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.negotiation import Stall
+from reconciler.model.action import Inspect, RestartNegotiator
+from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
-from reconciler.model.text import comment, counted, duration
+from reconciler.model.subject import Daemon
+from reconciler.model.text import counted, duration
 
-# One finding lasts from when its ad goes stale to after that expires.
+# A fixed key keeps the finding open when the negotiator's stale ad expires.
 _KEY = "negotiator"
 
 
@@ -20,31 +22,32 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     if not (stall := negotiation.stall(pool, grace)):
         return
     name = stall.ad.name if stall.ad else "negotiator"
-    answered = [collector.source for collector in pool.collectors.values() if collector.answered]
+    collectors = [collector.source for collector in pool.collectors.values()]
+    answered = list(filter(pool.answered, collectors))
     schedds = {Source("schedd", each.kind.schedd) for each in pool.idle.waiting(grace)}
-    # A page stands when the last ad that dated the stall expires.
+    # A critical finding stays critical when the last ad that dated the stall expires.
     standing = pool.memory.findings.get((CHECK.name, _KEY))
     has_paged = standing is not None and standing.finding.severity == "critical"
     yield Suspicion(
-        subject=name,
+        subject=Daemon(name, "negotiator"),
         key=_KEY,
-        same=(name, stall.ad.last_negotiation if stall.ad else 0),
+        fingerprint=(name, stall.ad.last_negotiation if stall.ad else 0),
         listed_by=answered[0],
-        needs=frozenset(answered) | schedds if stall.ad else idle_jobs.collectors(pool) | schedds,
+        must_read=frozenset(schedds.union(answered if stall.ad else collectors)),
         blame=Source("negotiator", name),
         severity="critical",
         lasted=0 if stall.dated_by_jobs and not has_paged else stall.seconds,
         wait=grace if stall.undated else 0,
-        explain=partial(_explain, pool, stall, grace),
+        describe=partial(_describe, pool, stall, grace),
     )
 
 
-def _unjudged(pool: Snapshot) -> Iterator[str]:
-    yield from idle_jobs.unjudged(pool)
-    yield from negotiation.unjudged(pool, pool.idle.graces.get(CHECK.name, 0))
+def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    yield from idle_jobs.unjudged(pool, grace)
+    yield from negotiation.unjudged(pool, grace)
 
 
-def _explain(pool: Snapshot, stall: Stall, grace: int) -> Explanation:
+def _describe(pool: Snapshot, stall: Stall, grace: int) -> Description:
     jobs = sum(each.kind.idle_at_least(grace) for each in pool.idle.waiting(grace))
     waiting = f"{counted(jobs, 'job')} {'waits' if jobs == 1 else 'wait'}"
     machine = (stall.ad.machine or host_of(stall.ad.name)) if stall.ad else None
@@ -55,18 +58,21 @@ def _explain(pool: Snapshot, stall: Stall, grace: int) -> Explanation:
             "No collector lists a negotiator, and none has been seen to work for "
             f"{duration(stall.seconds)}"
         )
-    return Explanation(
+    return Description(
         summary=f"{summary}, while {waiting}.",
-        remedy=remedies.lines(
-            comment(f"On {machine or 'the central manager'}, see where its log stops (read only):"),
-            'tail -n 20 "$(condor_config_val NEGOTIATOR_LOG)"',
-            comment("Then, as root, kill it, since it may be deaf to condor_restart. Its master"),
-            comment("starts a new one, and running jobs are not affected."),
-            "kill -KILL $(condor_who -quick | grep -oP '^NEGOTIATOR_PID = \\K[1-9][0-9]*')",
-            comment("If it is not running at all: condor_on -daemon negotiator"),
-        ),
+        actions=[
+            Inspect(
+                f"On {machine or 'the central manager'}, see where its log stops",
+                ('tail -n 20 "$(condor_config_val NEGOTIATOR_LOG)"',),
+            ),
+            RestartNegotiator(
+                destroys="Its master starts a new one. Running jobs are not affected."
+            ),
+        ],
         evidence={"jobs": jobs, "seconds": stall.seconds, "listed": stall.ad is not None},
         machine=machine,
+        loss=Loss(jobs=jobs),
+        age=stall.seconds,
     )
 
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 from math import inf
 
-from reconciler.checks import evidence, idle_jobs, negotiation, remedies
-from reconciler.checks.check import Check
-from reconciler.checks.idle_jobs import Alike
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.checks.common import evidence, idle_jobs, negotiation
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.idle_jobs import WaitingJobs
+from reconciler.model.action import Advice, Inspect, SetPriority
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.idle import RECENT, FreeSlot, Hiding, Judgement
 from reconciler.model.names import host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source
-from reconciler.model.text import command, comment, counted, duration
+from reconciler.model.text import counted, duration
 
 # No attribute dates an edit to a job, so `run` watches for two negotiation cycles.
 _WATCH = 120
@@ -21,16 +22,15 @@ _MANY = 1000
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    able = [each for each in _beside_free_slots(pool, grace) if not each.limits.may_hold_it]
-    hidden = [each for each in able if each.hiding]
-    starved = [each for each in able if not each.hiding]
-    for jobs in idle_jobs.alike(hidden, _differing) + idle_jobs.alike(starved, _differing, grace):
-        named = jobs.first.hiding is not None
+    able = [j for j in _beside_free_slots(pool, grace) if not (j.limits.reached or j.limits.open)]
+    hidden = idle_jobs.grouped((each for each in able if each.hiding), _differing)
+    starved = idle_jobs.grouped((each for each in able if not each.hiding), _differing, grace)
+    for jobs in hidden + starved:
         yield jobs.suspicion(
-            also_needs=[each.source for each in pool.collectors.values() if each.ok],
-            confidence="confirmed" if named else "probable",
-            wait=0 if named or not pool.memory.daemons else min(grace, _WATCH),
-            explain=partial(_explain, pool, jobs),
+            also_read=pool.complete_collectors(),
+            confidence="confirmed" if jobs.first.hiding else "probable",
+            wait=0 if jobs.first.hiding or not pool.memory.daemons else min(grace, _WATCH),
+            describe=partial(_describe, pool, jobs),
         )
 
 
@@ -70,9 +70,9 @@ def _jobs_ahead(pool: Snapshot, judgement: Judgement) -> Iterator[str]:
         yield f"{ahead(hopeless, 'no slot can run')}, and may use up the negotiator's time for them"
 
 
-def _unjudged(pool: Snapshot) -> Iterator[str]:
-    yield from idle_jobs.unjudged_on_slots(pool)
-    waiting = _beside_free_slots(pool, pool.idle.graces.get("starved_job", 0))
+def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    yield from idle_jobs.unjudged_on_slots(pool, grace)
+    waiting = _beside_free_slots(pool, grace)
     yield from idle_jobs.jobs_that(
         (f"may be held back by a limit that could not be tried: {each.limits.open[0]}", each)
         for each in waiting
@@ -81,7 +81,7 @@ def _unjudged(pool: Snapshot) -> Iterator[str]:
 
 
 def _beside_free_slots(pool: Snapshot, grace: int) -> list[Judgement]:
-    """Returns the kinds that could have started for the grace, or that are hidden."""
+    """Returns the kinds of job that could have started for the grace, or that are hidden."""
     stall_grace = pool.idle.graces.get("stalled_negotiator")
     if stall_grace is not None and negotiation.stall(pool, stall_grace):
         return []
@@ -104,11 +104,11 @@ def _differing(judgement: Judgement) -> list[str]:
     return sorted(judgement.hiding.differences) if judgement.hiding else []
 
 
-def _explain(pool: Snapshot, jobs: Alike) -> Explanation:
+def _describe(pool: Snapshot, jobs: WaitingJobs) -> Description:
     slot, hiding = jobs.first.free_slot, jobs.first.hiding
     assert slot
     if hiding:
-        return _explain_hidden(jobs, slot, hiding)
+        return _describe_hidden(jobs, slot, hiding)
     matched, rejection = jobs.first.matched_for, jobs.kind.rejection
     causes, untried = likely_causes(pool, jobs.first), jobs.first.limits.unread
     seen = (
@@ -118,17 +118,16 @@ def _explain(pool: Snapshot, jobs: Alike) -> Explanation:
     )
     seen += f" Likely cause: {'; '.join(causes)}." if causes else ""
     seen += f" Not tried: {'; '.join(untried)}." if untried else ""
-    verify = remedies.lines(
-        comment("See what the negotiator makes of it, and its owner's share (read only):"),
-        jobs.on_oldest("condor_q", "-better-analyze"),
-        command("condor_userprio", "-all"),
-        comment("Then look for the job in the NegotiatorLog, and the slot in the SchedLog."),
-    )
-    return Explanation(
+    return Description(
         summary=f"{jobs.label} and the free slot {slot.name} have matched each other for "
         f"{duration(matched)}, and no policy that can be seen holds the job back. {seen}",
-        remedy=verify,
-        verify=verify,
+        actions=[
+            Inspect(
+                "See what the negotiator makes of it, and its owner's share",
+                (jobs.better_analyze(), "condor_userprio -all"),
+            ),
+            Advice("Then look for the job in the NegotiatorLog, and the slot in the SchedLog."),
+        ],
         evidence=jobs.evidence
         | {
             "slot": slot.name,
@@ -138,25 +137,23 @@ def _explain(pool: Snapshot, jobs: Alike) -> Explanation:
             "limits_not_tried": list(untried),
         },
         machine=host_of(slot.name),
-        schedd=jobs.kind.schedd,
+        age=matched,
     )
 
 
-def _explain_hidden(jobs: Alike, slot: FreeSlot, hiding: Hiding) -> Explanation:
+def _describe_hidden(jobs: WaitingJobs, slot: FreeSlot, hiding: Hiding) -> Description:
     other, names = hiding.behind.job, " and ".join(list(hiding.differences)[:5])
-    deferral, schedd = jobs.first.deferral, jobs.kind.schedd
+    deferral = jobs.first.deferral
     closing = f"; its deferral window closes in {duration(deferral.closes_in)}" if deferral else ""
-    return Explanation(
+    return Description(
         summary=f"{jobs.label} could start on {slot.name} but is never offered: it shares "
         f"autocluster {jobs.kind.autocluster} with the rejected job {evidence.job_label(other)}, "
         f"though they differ in {names}{closing}.",
-        remedy=remedies.lines(
-            comment("On the submit host, as the owner or root, put it ahead of the owner's other"),
-            comment("jobs. This replaces its priority, and nothing is lost."),
-            jobs.on_jobs("condor_prio", "-p", "1000000"),
-            comment(f"For good, have the schedd tell jobs apart by {names}: undo any"),
-            comment("SIGNIFICANT_ATTRIBUTES or REMOVE_SIGNIFICANT_ATTRIBUTES in its settings."),
-        ),
+        actions=[
+            SetPriority(*jobs.first_few, 1_000_000, destroys="That replaces its priority."),
+            Advice(f"For good, have the schedd tell jobs apart by {names}: undo any"),
+            Advice("SIGNIFICANT_ATTRIBUTES or REMOVE_SIGNIFICANT_ATTRIBUTES in its settings."),
+        ],
         evidence=jobs.evidence
         | {
             "slot": slot.name,
@@ -169,7 +166,7 @@ def _explain_hidden(jobs: Alike, slot: FreeSlot, hiding: Hiding) -> Explanation:
                 for n, job in enumerate((jobs.kind.oldest, other))
             },
         },
-        schedd=schedd,
+        age=jobs.first.matched_for,
     )
 
 

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from reconciler.checks import evidence, remedies
-from reconciler.checks.check import Check
+from reconciler.checks.common import evidence, runs
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.remedies import on_jobs
+from reconciler.model.action import Advice, AnyAction, ForceRemoveJobs, Inspect
 from reconciler.model.ads import Job, JobStatus
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import command, comment, duration
+from reconciler.model.text import command, duration
 from reconciler.model.views import ScheddView
 
 Step = Literal["removed", "starting", "transferring output", "finishing"]
@@ -28,20 +30,17 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             if needs_its_run and startd and startd.ok and job.id not in pool.slot_of_job:
                 continue
             yield Suspicion(
-                subject=job.id,
-                same=(step, job.run),
-                identity=(step, job.shadow_starts),
+                subject=runs.subject(job),
+                fingerprint=(step, job.run),
                 listed_by=schedd.source,
-                needs=frozenset({schedd.source}),
+                must_read=frozenset({schedd.source}),
                 blame=schedd.source,
-                jobs=(job.id,),
-                slots=(job.slot,) if job.slot else (),
-                explain=partial(_explain, pool, schedd, job, step, schedd.age(since)),
+                describe=partial(_describe, pool, schedd, job, step, schedd.age(since)),
             )
 
 
 def _step(job: Job) -> tuple[Step | None, int]:
-    """The step that the job is in, and when that began."""
+    """Returns the step that the job is in, and when that began."""
     if job.status == JobStatus.REMOVED:
         return None if job.leave_in_queue else "removed", job.entered_status
     if job.running and job.termination_pending and job.started:
@@ -60,54 +59,50 @@ def _step(job: Job) -> tuple[Step | None, int]:
     return None, 0
 
 
-def _explain(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: int) -> Explanation:
-    summary = f"Job {evidence.job_label(job.id)} "
-    if step == "removed":
-        summary += f"was removed {duration(lasted)} ago and is still in the queue."
-        remedy = remedies.lines(
-            comment("On its submit host, as root or its owner, drop it from the queue."),
-            comment("That skips its clean-up: whatever still runs for it elsewhere is left there."),
-            remedies.on_job("condor_rm", schedd, job.id, "-forcex"),
-        )
-        # Forcing it out would leave the shadow, and the run with it.
-        if job.slot and job.shadow_started:
-            remedy = remedies.kill_shadow(schedd, job.id, "That ends its run, as was intended.")
-    elif step == "finishing":
-        summary += f"ended {duration(lasted)} ago, and its shadow has still not recorded that."
-        remedy = remedies.lines(
-            comment("Its shadow is probably waiting to write the job's event log. On the submit"),
-            comment("host, see which file that is, and who holds a lock on it (read only):"),
-            remedies.on_job("condor_q", schedd, job.id) + " -af Iwd UserLog DAGManNodesLog",
-            command("lslocks"),
-            comment("Once the file can be written, the job completes, and nothing is lost."),
-        )
-    elif job.transfer_queued:
-        summary += f"has been {step} for {duration(lasted)}, and waits in the transfer queue."
-        limits = ("MAX_CONCURRENT_UPLOADS", "MAX_CONCURRENT_DOWNLOADS")
-        remedy = remedies.lines(
-            comment("See which transfers are ahead of it, and the limits (read only):"),
-            command("condor_q", "-name", schedd.name, "-allusers", "-io"),
-            command("condor_config_val", "-name", schedd.name, "-schedd", *limits),
-        )
-    else:
-        if step == "starting":
-            summary += f"has been Running on {job.slot} for {duration(lasted)} without executing"
-            summary += "; it is transferring input." if job.transferring_input else "."
-        else:
-            summary += f"has been transferring output from {job.slot} for {duration(lasted)}."
-        remedy = remedies.kill_shadow(
-            schedd,
-            job.id,
-            "Do so only if no data is moving: the job starts anew, and this run's work is lost.",
-        )
-    return Explanation(
-        summary=summary,
-        remedy=remedy,
+def _describe(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: int) -> Description:
+    what, actions = _diagnose(schedd, job, step, duration(lasted))
+    return Description(
+        summary=f"Job {evidence.job_label(job.id)} {what}.",
+        actions=actions,
         evidence=evidence.views(pool, job.slot, job.id)
         | {"stuck": step, "seconds": lasted, "in_transfer_queue": job.transfer_queued},
         machine=host_of(job.slot) or None,
         schedd=schedd.name,
+        loss=Loss(jobs=1),
+        age=lasted,
     )
+
+
+def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[str, list[AnyAction]]:
+    if step == "removed":
+        what = f"was removed {lasted} ago and is still in the queue"
+        # Forcing it out would leave the shadow, and the run with it.
+        if job.slot and job.shadow_started:
+            return what, [runs.kill_shadow(schedd, job, "That ends its run, as was intended.")]
+        destroys = "That skips its clean-up: whatever still runs for it elsewhere is left there."
+        return what, [ForceRemoveJobs(schedd.name, (job.id,), destroys=destroys)]
+    if step == "finishing":
+        logs = on_jobs("condor_q", schedd.name, [job.id]) + " -af Iwd UserLog DAGManNodesLog"
+        return f"ended {lasted} ago, and its shadow has still not recorded that", [
+            Advice("Its shadow is probably waiting to write the job's event log."),
+            Inspect("On the submit host, see which file, and who locks it", (logs, "lslocks")),
+            Advice("Once the file can be written, the job completes, and nothing is lost."),
+        ]
+    if job.transfer_queued:
+        limits = ("MAX_CONCURRENT_UPLOADS", "MAX_CONCURRENT_DOWNLOADS")
+        commands = (
+            command("condor_q", "-name", schedd.name, "-allusers", "-io"),
+            command("condor_config_val", "-name", schedd.name, "-schedd", *limits),
+        )
+        return f"has been {step} for {lasted}, and waits in the transfer queue", [
+            Inspect("See which transfers are ahead of it, and the limits", commands)
+        ]
+    what = f"has been transferring output from {job.slot} for {lasted}"
+    if step == "starting":
+        what = f"has been Running on {job.slot} for {lasted} without executing"
+        what += "; it is transferring input" if job.transferring_input else ""
+    destroys = "Do so only if no data is moving: the job starts anew, and this run's work is lost."
+    return what, [runs.kill_shadow(schedd, job, destroys)]
 
 
 CHECK = Check(
@@ -116,6 +111,7 @@ CHECK = Check(
     suspect=suspect,
     reads=("schedd",),
     grace=6 * 3600,
+    # It must select every job that `_step` puts in a step.
     unusual_jobs="JobStatus != 2 ? JobStatus == 3 || JobStatus == 6 : "
     "JobUniverse != 9 && (TransferringOutput =?= true || TerminationPending =?= true || "
     "(JobCurrentStartExecutingDate ?: 0) < JobCurrentStartDate)",

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from reconciler.checks import copies, evidence, remedies, runs
-from reconciler.checks.check import Check
+from reconciler.checks.common import collector_ads, evidence, runs
+from reconciler.checks.common.check import Check
+from reconciler.model.action import Advice, AnyAction, Inspect
 from reconciler.model.ads import Job, JobStatus, Slot
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import BestSlots, Snapshot
-from reconciler.model.text import command, comment, counted, duration
+from reconciler.model.subject import SlotClaim
+from reconciler.model.text import command, counted, duration
 from reconciler.model.views import ScheddView
 
 NAME = "stuck_slot"
@@ -21,19 +23,20 @@ BETWEEN_MATCHES = 300
 REPORT_DUE_WITHOUT_SHADOW = 900
 VM_UNIVERSE = 13
 _BEYOND_THIS_CYCLE = 86_400
+_REFUSALS_IN_LOG = "grep -iE 'denied|timed out|refus' \"$(condor_config_val STARTD_LOG)\""
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    for best, slot in pool.slots_not_plain:
-        lasted = best.age(slot, slot.entered_activity)
-        if not copies.is_current(best, slot):
+    for best, slot in pool.unusual_slots:
+        if not collector_ads.is_current(best, slot):
             continue
+        lasted = best.time_in_activity(slot)
         if slot.activity == "Cleaning":
             if lasted >= grace:
                 yield from _cleaning(pool, best, slot, lasted)
         elif slot.state == "Preempting":
             if lasted >= runs.grace_to_vacate(slot, grace):
-                yield _suspicion(pool, best, slot, "winding down", slot.doing)
+                yield _suspicion(pool, best, slot, "winding down")
         elif slot.state == "Matched":
             yield from _matched(pool, best, slot, grace)
         elif (slot.state, slot.activity) == ("Claimed", "Busy") and lasted >= grace:
@@ -47,15 +50,14 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 
 def _cleaning(pool: Snapshot, best: BestSlots, slot: Slot, lasted: int) -> Iterator[Suspicion]:
-    """Its job has ended. Only the schedd tells whether the starter or the shadow is held up."""
-    schedd = pool.schedd_of(slot.job)
+    # The job has ended. Only the schedd tells whether the starter or the shadow is held up.
+    schedd, job = pool.schedd_of(slot.job), pool.job(slot.job)
     if schedd and not schedd.ok:
         return
-    job = schedd.jobs.get(slot.job) if schedd else None
     if not (schedd and job and _is_still_on(schedd, job, slot, lasted)):
-        yield _suspicion(pool, best, slot, "winding down", slot.doing, 0, schedd)
+        yield _suspicion(pool, best, slot, "winding down", schedd)
     elif not (job.disconnected or job.termination_pending):
-        yield _suspicion(pool, best, slot, "no process", slot.doing, 0, schedd)
+        yield _suspicion(pool, best, slot, "no process", schedd)
 
 
 def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
@@ -65,7 +67,7 @@ def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
 
 
 def _often_matched(pool: Snapshot, grace: int) -> set[str]:
-    """Slots that stay suspect while they are Unclaimed: by memory, or by their own ad."""
+    """Returns the slots that stay suspect while Unclaimed, going by memory or their own ad."""
     remembered = (*pool.memory.watches, *pool.memory.findings)
     in_detail = (slot for each in pool.startds.values() if each.detailed for slot in each.slots)
     return {name for check, name in remembered if check == NAME} | {
@@ -77,23 +79,24 @@ def _is_between_matches(best: BestSlots, slot: Slot, grace: int) -> bool:
     return (
         slot.state == "Unclaimed"
         and (slot.seconds_matched > 0 or not best.startd.detailed)
-        and best.age(slot, slot.entered_activity) < min(grace, BETWEEN_MATCHES)
+        and best.time_in_activity(slot) < min(grace, BETWEEN_MATCHES)
     )
 
 
 def _work_done(slot: Slot) -> int:
-    """Rises when it runs a job. JobStarts counts those of the whole startd."""
+    """Returns a count that rises when the slot runs a job. JobStarts is the whole startd's."""
     return slot.job_starts if slot.partitionable else slot.seconds_busy
 
 
 def _matched(pool: Snapshot, best: BestSlots, slot: Slot, grace: int) -> Iterator[Suspicion]:
-    """Its age resets with each match, so it is watched, unless its ad alone shows enough."""
+    # The slot's age resets with each match, so it is watched, unless its ad alone shows enough.
     in_detail = bool(slot.entered_state)
     if standing := pool.memory.findings.get((NAME, slot.name)):
+        # The finding ends once the slot has run a job since it was last described.
         then = standing.finding.evidence
         if then["stuck"] != "matched" or (in_detail and then["work"] != _work_done(slot)):
             return
-    this_match = best.age(slot, slot.entered_activity) if slot.state == "Matched" else 0
+    this_match = best.time_in_activity(slot) if slot.state == "Matched" else 0
     # A healthy partitionable slot can stay in Matched for good, and hand out slots all the while.
     if slot.partitionable and slot.job_starts and this_match >= min(grace, BETWEEN_MATCHES):
         return
@@ -102,8 +105,8 @@ def _matched(pool: Snapshot, best: BestSlots, slot: Slot, grace: int) -> Iterato
     if shown or not in_detail or not best.startd.cannot_be_asked:
         # Only a watched slot is read in detail at both looks, which shows any job between them.
         watched = (NAME, slot.name) in pool.memory.watches
-        same, wait = (_work_done(slot), grace) if watched else (0, _BEYOND_THIS_CYCLE)
-        yield _suspicion(pool, best, slot, "matched", same, 0 if shown else wait)
+        work, wait = (_work_done(slot), grace) if watched else (0, _BEYOND_THIS_CYCLE)
+        yield _suspicion(pool, best, slot, "matched", wait=0 if shown else wait, work=work)
 
 
 def _without_process(
@@ -113,21 +116,20 @@ def _without_process(
     never_reported = not (slot.memory_in_use or slot.in_cgroup)
     if not (best.startd.ok and (never_reported or runs.has_no_process(pool, best, slot))):
         return
-    schedd = pool.schedd_of(slot.job)
-    job = schedd.jobs.get(slot.job) if schedd else None
+    schedd, job = pool.schedd_of(slot.job), pool.job(slot.job)
     if not (schedd and job and _should_have_a_process(job)):
         return
     if not never_reported:
         # No ad says when the last process ended.
-        yield _suspicion(pool, best, slot, "no process", slot.doing, grace, schedd)
+        yield _suspicion(pool, best, slot, "no process", schedd, wait=grace)
     elif not job.executing or schedd.age(job.executing_since) >= max(grace, runs.REPORT_DUE):
-        yield _suspicion(pool, best, slot, "no process", slot.doing, 0, schedd)
+        yield _suspicion(pool, best, slot, "no process", schedd)
 
 
-def _unjudged(pool: Snapshot) -> Iterator[str]:
+def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
     uncounted = {
         best.startd.name
-        for best, slot in pool.slots_not_plain
+        for best, slot in pool.unusual_slots
         if slot.activity == "Busy" and slot.job and slot.memory_in_use and best.startd.ok
         if not runs.has_no_process(pool, best, slot)
     }
@@ -139,7 +141,7 @@ def _unjudged(pool: Snapshot) -> Iterator[str]:
 
 
 def _should_have_a_process(job: Job) -> bool:
-    """Only its schedd knows that a job is transferring files, or of a kind that shows none."""
+    # Only the schedd knows that a job is transferring files, or shows no process by design.
     transferring = job.transferring_input or job.transferring_output
     not_begun = job.started and not job.executing
     shows_none = job.parallel or job.in_docker or job.universe == VM_UNIVERSE
@@ -149,9 +151,9 @@ def _should_have_a_process(job: Job) -> bool:
 
 
 def _has_ended(schedd: ScheddView, slot: Slot) -> bool:
-    """NumPids is also 0 for a live job until its starter's first report, which brings its size.
+    """Returns whether the job has ended, since NumPids is also 0 until a starter's first report.
 
-    A job that ran before brings a size along, and then only time tells.
+    That report brings the job's size. A job that ran before has a size, and then only time tells.
     """
     if slot.activity == "Cleaning":
         return True
@@ -165,96 +167,97 @@ def _suspicion(
     best: BestSlots,
     slot: Slot,
     how: How,
-    same: object,
-    wait: int = 0,
     schedd: ScheddView | None = None,
+    wait: int = 0,
+    work: int = 0,
 ) -> Suspicion:
     return Suspicion(
-        subject=slot.name,
-        same=(how, same),
-        identity=(how, slot.job),
-        listed_by=best.told_by.source,
-        needs=frozenset(view.source for view in (best.startd, best.told_by, schedd) if view),
+        # Each match has a claim of its own.
+        subject=SlotClaim(slot.name, "" if how == "matched" else slot.claim, slot.job),
+        fingerprint=(how, work if how == "matched" else slot.state_key),
+        listed_by=best.read_from.source,
+        must_read=frozenset(view.source for view in (best.startd, best.read_from, schedd) if view),
         blame=(schedd if schedd and how == "no process" else best.startd).source,
         confidence=evidence.confidence(best.startd),
-        jobs=(slot.job,) if slot.job else (),
-        slots=(slot.name,),
         wait=wait,
-        explain=partial(_explain, pool, best, slot, how, schedd),
+        describe=partial(_describe, pool, best, slot, how, schedd),
     )
 
 
-def _explain(
+def _describe(
     pool: Snapshot, best: BestSlots, slot: Slot, how: How, schedd: ScheddView | None
-) -> Explanation:
+) -> Description:
     facts = evidence.views(pool, slot.name, slot.job) | {"stuck": how}
     if schedd and how == "no process":
-        summary, remedy = _of_no_process(schedd, slot)
+        summary, actions = _of_no_process(schedd, slot)
     elif how == "matched":
         facts["work"] = _work_done(slot)
-        summary, remedy = _of_matches(slot)
+        summary, actions = _of_matches(slot)
     else:
-        summary, remedy = _of_winding_down(best, slot)
-    return Explanation(
+        summary, actions = _of_winding_down(best, slot)
+    return Description(
         summary=summary,
-        remedy=remedy,
-        verify=runs.verify(slot),
+        actions=actions,
+        verify=[runs.ask_startd(slot.machine, slot.address)],
         evidence=facts,
         machine=slot.machine,
         schedd=schedd_of(slot.job) or None,
-        cores=slot.cpus or 1,
+        loss=runs.wasted(slot),
+        age=0 if how == "no process" else best.time_in_activity(slot),
     )
 
 
-def _of_no_process(schedd: ScheddView, slot: Slot) -> tuple[str, str]:
+def _of_no_process(schedd: ScheddView, slot: Slot) -> tuple[str, list[AnyAction]]:
     busy = f"{slot.name} is {slot.activity} with job {evidence.job_label(slot.job)}"
     if _has_ended(schedd, slot):
+        destroys = (
+            "The job starts anew, and what this run produced is lost.\n"
+            "The slot is free again when its vacate time is up, at the latest."
+        )
         return (
             f"{busy}, which has no process left; it has ended, and its shadow is not responding.",
-            remedies.lines(
-                remedies.kill_shadow(
-                    schedd, slot.job, "The job starts anew, and what this run produced is lost."
-                ),
-                comment("The slot is free again when its vacate time is up, at the latest."),
-            ),
+            [runs.kill_shadow(schedd, schedd.jobs[slot.job], destroys)],
         )
+    processes = command("ps", "-o", "pid,stat,wchan,args", "-C", "condor_starter,condor_shadow")
     return (
         f"{busy}, but its starter has reported no process; its shadow or starter may be frozen, "
         "and the job may still be running.",
-        remedies.lines(
-            comment(f"Do not kill it on this evidence. On {slot.machine} and on the submit host,"),
-            comment("look for a stopped (T) or blocked (D) starter or shadow (read only):"),
-            command("ps", "-o", "pid,stat,wchan,args", "-C", "condor_starter,condor_shadow"),
-            comment("kill -CONT resumes a stopped one, and nothing is lost."),
-        ),
+        [
+            Advice(f"Do not kill it on this evidence. On {slot.machine} and on the submit host,"),
+            Inspect("look for a stopped (T) or blocked (D) starter or shadow", (processes,)),
+            Advice("kill -CONT resumes a stopped one, and nothing is lost."),
+        ],
     )
 
 
-def _of_matches(slot: Slot) -> tuple[str, str]:
+def _of_matches(slot: Slot) -> tuple[str, list[AnyAction]]:
     return (
         f"{slot.name} is matched again and again but runs no job; "
         "the schedd probably cannot reach it, or is refused its claim.",
-        remedies.lines(
-            comment(f"On {slot.machine}, see why claims fail (read only). Look at ALLOW_DAEMON,"),
-            comment("and at firewalls between it and the submit hosts."),
-            command("grep", "-iE", "denied|timed out|refus") + ' "$(condor_config_val STARTD_LOG)"',
-        ),
+        [
+            Inspect(f"On {slot.machine}, see why claims fail", (_REFUSALS_IN_LOG,)),
+            Advice("Look at ALLOW_DAEMON, and at firewalls between it and the submit hosts."),
+        ],
     )
 
 
-def _of_winding_down(best: BestSlots, slot: Slot) -> tuple[str, str]:
-    lasted = duration(best.age(slot, slot.entered_activity))
+def _of_winding_down(best: BestSlots, slot: Slot) -> tuple[str, list[AnyAction]]:
+    lasted = duration(best.time_in_activity(slot))
     summary = f"{slot.name} has been {slot.state}/{slot.activity} for {lasted}."
     if slot.activity == "Vacating":
         destroys = "That kills the job at once, before it can save its state."
-        return summary, remedies.vacate_slot(best.startd, slot.name, destroys)
-    return summary, remedies.lines(
-        comment(f"No HTCondor command hastens this. On {slot.machine}, list the processes that"),
-        comment("are stopped (T) or blocked in the kernel (D) (read only):"),
-        "ps -eo stat,pid,user,wchan,args | grep '^[DT]'",
-        comment("kill -CONT resumes a stopped one. For a blocked one, bring back the file system"),
-        comment("that it waits for, or reboot, which ends every job on the machine."),
-    )
+        return summary, [runs.vacate(best, slot, destroys)]
+    return summary, [
+        Inspect(
+            f"No HTCondor command hastens this. On {slot.machine}, list the processes that\n"
+            "are stopped (T) or blocked in the kernel (D)",
+            ("ps -eo stat,pid,user,wchan,args | grep '^[DT]'",),
+        ),
+        Advice(
+            "kill -CONT resumes a stopped one. For a blocked one, bring back the file system\n"
+            "that it waits for, or reboot, which ends every job on the machine."
+        ),
+    ]
 
 
 CHECK = Check(

@@ -3,35 +3,39 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from reconciler.checks import idle_jobs, remedies
-from reconciler.checks.check import Check
-from reconciler.checks.idle_jobs import Alike
+from reconciler.checks.common import idle_jobs
+from reconciler.checks.common.check import Check
+from reconciler.checks.common.idle_jobs import WaitingJobs
 from reconciler.matchmaking.expressions import is_pin
-from reconciler.model.finding import Explanation, Suspicion
+from reconciler.model.action import Advice, AnyAction, EditJobs, Inspect
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.idle import Blocker, Impasse, Judgement
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import command, comment, counted, duration, shortened
+from reconciler.model.text import counted, duration, shortened
 
 _QUOTED = 5
 _LONGEST_CLAUSE = 300
 _LONGEST_COMMAND = 4000
+_MAY_COME = "Such a slot may exist elsewhere, or come later. To verify"
+_SUBMIT_AGAIN = Advice("Correct the job's Requirements and submit it again.")
+_ASK_FOR_LESS = "Only if it can do without what it asked for. Correct the submit file too."
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    read = [collector.source for collector in pool.collectors.values() if collector.ok]
+    read = pool.complete_collectors()
     # A slot that fits may be known only to a collector that was not read.
     unread = sorted(name for name, collector in pool.collectors.items() if not collector.ok)
+    slots_unseen = bool(unread) or pool.elastic or not pool.vouches.completeness
     stuck = (each for each in _stuck(pool, grace) if read or each.on_schedd)
-    for jobs in idle_jobs.alike(stuck, _cause, grace):
+    for jobs in idle_jobs.grouped(stuck, _cause, grace):
         impasse = jobs.first.impasse
         assert impasse
-        may_come = not jobs.first.on_schedd and (
-            pool.elastic or jobs.first.flocks or pool.from_files or not impasse.blockers or unread
-        )
+        may_come = slots_unseen or jobs.first.flocks or not impasse.blockers
+        may_come &= not jobs.first.on_schedd
         yield jobs.suspicion(
-            also_needs=[] if jobs.first.on_schedd else read,
+            also_read=[] if jobs.first.on_schedd else read,
             confidence="probable" if may_come else "confirmed",
-            explain=partial(_explain, jobs, impasse, bool(may_come), unread),
+            describe=partial(_describe, jobs, impasse, may_come, unread),
         )
 
 
@@ -39,16 +43,16 @@ def _stuck(pool: Snapshot, grace: int) -> Iterator[Judgement]:
     return (j for j in pool.idle.judgements if j.impasse and j.kind.idle_for[0] >= grace)
 
 
-def _unjudged(pool: Snapshot) -> Iterator[str]:
-    yield from idle_jobs.unjudged_on_slots(pool)
-    if not any(collector.ok for collector in pool.collectors.values()):
-        stuck = _stuck(pool, pool.idle.graces.get("unmatchable_job", 0))
+def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    yield from idle_jobs.unjudged_on_slots(pool, grace)
+    if not pool.complete_collectors():
+        stuck = _stuck(pool, grace)
         reason = "may fit a slot that no collector lists yet"
         yield from idle_jobs.jobs_that((reason, each) for each in stuck if not each.on_schedd)
 
 
 def why(impasse: Impasse) -> str:
-    """The blocking clauses, each with what the pool offers instead."""
+    """Returns the blocking clauses as part of a sentence, each with what the pool has instead."""
     if not impasse.blockers:
         return "the collector lists no slot at all"
     parts = [_blocked(b, impasse.machine) for b in impasse.blockers if not b.conflicts]
@@ -75,23 +79,22 @@ def _blocked(blocker: Blocker, machine: str) -> str:
     return f"{who} refuses it by {_quoted(blocker)} ({blocker.reason})"
 
 
-def _explain(jobs: Alike, impasse: Impasse, may_come: bool, unread: Sequence[str]) -> Explanation:
+def _describe(
+    jobs: WaitingJobs, impasse: Impasse, may_come: bool, unread: Sequence[str]
+) -> Description:
     if jobs.first.on_schedd:
-        verdict = "its schedd cannot start it"
+        outlook = "its schedd cannot start it"
     elif unread:
-        verdict = f"there is no such slot, unless only collector {' or '.join(unread)} knows of it"
+        outlook = f"there is no such slot, unless only collector {' or '.join(unread)} knows of it"
     elif may_come:
-        verdict = "there is no such slot at present"
+        outlook = "there is no such slot at present"
     else:
-        verdict = "even an empty pool could not run it"
+        outlook = "even an empty pool could not run it"
     idle = duration(jobs.kind.idle_for[0])
-    return Explanation(
-        summary=f"{jobs.label} has been idle for {idle}, and {verdict}: {why(impasse)}.",
-        remedy=_remedy(jobs, impasse),
-        verify=remedies.lines(
-            comment("Such a slot may exist elsewhere, or come later. To verify (read only):"),
-            jobs.on_oldest("condor_q", "-better-analyze"),
-        ),
+    return Description(
+        summary=f"{jobs.label} has been idle for {idle}, and {outlook}: {why(impasse)}.",
+        actions=list(_actions(jobs, impasse)) or [_SUBMIT_AGAIN],
+        verify=[Inspect(_MAY_COME, (jobs.better_analyze(),))] if may_come else [],
         evidence=jobs.evidence
         | {
             "blocking_clauses": [blocker.clause for blocker in impasse.blockers],
@@ -100,39 +103,32 @@ def _explain(jobs: Alike, impasse: Impasse, may_come: bool, unread: Sequence[str
                 for blocker in impasse.blockers
             ],
         },
-        schedd=jobs.kind.schedd,
+        age=jobs.kind.idle_for[0],
     )
 
 
-def _remedy(jobs: Alike, impasse: Impasse) -> str:
-    lines = []
+def _actions(jobs: WaitingJobs, impasse: Impasse) -> Iterator[AnyAction]:
     if any(each.side == "job" and is_pin(each.clause) for each in impasse.blockers):
         # Without that clause it could run anywhere, and what else blocks it depends on the machine.
-        lines += [
-            comment("Correct the name of the machine or slot in the job's Requirements and in its"),
-            comment("submit file, or bring that machine back. To list the names (read only):"),
-            command("condor_status", "-af", "Machine", "Name"),
-        ]
-    elif edits := _edits(impasse.blockers, impasse.relaxed):
-        lines += [
-            comment("On the submit host, as the owner or root, and only if the job can do without"),
-            comment("what it asked for, ask for less. Correct the submit file too."),
-            *(jobs.on_jobs("condor_qedit", *edit) for edit in edits),
-        ]
-        if jobs.count > len(jobs.kind.jobs):
-            lines.append(comment("The other jobs like it need the same change."))
+        yield Inspect(
+            "Correct the name of the machine or slot in the job's Requirements and in its\n"
+            "submit file, or bring that machine back. To list the names",
+            ("condor_status -af Machine Name",),
+        )
+    else:
+        for edit in _edits(impasse.blockers, impasse.relaxed):
+            yield EditJobs(*jobs.first_few, *edit, destroys=_ASK_FOR_LESS + jobs.reminder)
     if refusals := [blocker for blocker in impasse.blockers if blocker.side != "job"]:
         where = "the submit host" if refusals[0].side == "schedd" else impasse.machine
-        lines += [
-            comment("Give the job what the refusing clause wants, or change that clause on"),
-            comment(f"{where} and run condor_reconfig. To see both sides (read only):"),
-            jobs.on_oldest("condor_q", "-better-analyze", "-reverse"),
-        ]
-    return remedies.lines(*lines) or comment("Correct the job's Requirements and submit it again.")
+        yield Inspect(
+            "Give the job what the refusing clause wants, or change that clause on\n"
+            f"{where} and run condor_reconfig. To see both sides",
+            (jobs.better_analyze("-reverse"),),
+        )
 
 
 def _edits(blockers: Sequence[Blocker], relaxed: str) -> list[tuple[str, str]]:
-    """A request must be lowered, and not only its clause removed, since slots test it too."""
+    # A request must be lowered, and not only its clause removed, since slots test it too.
     own = [blocker for blocker in blockers if blocker.side == "job"]
     edits = [blocker.lower for blocker in own if blocker.lower]
     if len(edits) < len(own) and len(relaxed) <= _LONGEST_COMMAND:

@@ -1,4 +1,4 @@
-"""The command line. A command imports what it needs only when it runs, to start quickly."""
+"""Defines the commands. Each imports what it needs only when it runs, to start quickly."""
 
 import os
 import re
@@ -8,8 +8,7 @@ import traceback
 import click
 
 from reconciler.cli import capture, check, check_config, demo, explain, history, run, test_alert
-from reconciler.cli.exits import COULD_NOT_TELL
-from reconciler.model.errors import UserError
+from reconciler.model.errors import COULD_NOT_TELL, UserError
 from reconciler.model.text import printable
 
 
@@ -33,7 +32,7 @@ commands.add_command(test_alert.send_test_alert)
 
 
 def main() -> None:
-    """To a monitoring system 1 and 2 mean a sick pool, so every failure of ours exits 3."""
+    """Runs a command. Every failure of ours exits 3, since 1 and 2 mean a fault in the pool."""
     code = COULD_NOT_TELL
     try:
         code = commands.main(prog_name="htcondor-reconciler", standalone_mode=False) or 0
@@ -57,7 +56,7 @@ def main() -> None:
 
 
 def _single_dashed(error: click.NoSuchOption) -> click.UsageError:
-    """HTCondor's own tools take -pool, which click would refuse as -p."""
+    """Explains an option such as -pool, which HTCondor's tools take and click refuses as -p."""
     for word in sys.argv[1:]:
         if re.fullmatch(r"-[a-z]{3,}", word) and re.fullmatch(f"-[{word[1:]}]", error.option_name):
             hint = "Options here begin with two dashes, such as --pool."

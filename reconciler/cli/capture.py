@@ -2,18 +2,25 @@
 
 import gc
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from reconciler.cli import options
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from reconciler.config import Settings
-    from reconciler.sources.saved.rehearsal import Plan
+from reconciler.cli import options, output
+from reconciler.model.text import command, counted, printable
+lazy from reconciler import checks
+lazy from reconciler.config import Settings
+lazy from reconciler.config.settings import CheckSettings
+lazy from reconciler.cycle import cycle
+lazy from reconciler.cycle.contact import no_pool
+lazy from reconciler.model.memory import Memory
+lazy from reconciler.sources.live.client import live_workers
+lazy from reconciler.sources.reader import Reader
+lazy from reconciler.sources.saved import capturing
+lazy from reconciler.sources.saved.capture_plan import NotingClient, Plan
+lazy from reconciler.sources.saved.destination import Destination
+lazy from reconciler.workers.batches import Workers
 
 
 @click.command(short_help="Save two looks at the pool, to check later or elsewhere.")
@@ -29,19 +36,13 @@ def capture(
     `check DIR` reads it. It holds the names of hosts and users, but no claim secret and no job's
     arguments or environment.
     """
-    from reconciler.cli import output
-    from reconciler.model.text import command, counted, printable
-    from reconciler.sources.live import LiveWire
-    from reconciler.sources.saved import capturing
-    from reconciler.sources.saved.destination import Destination
-    from reconciler.sources.workers import Workers
 
-    workers = Workers(LiveWire())
+    workers = live_workers()
     config = options.for_live_pool(config, collectors)
     settings = options.settings(config, collectors=collectors, settle=settle)
     gc.disable()
     with Destination(directory) as destination, output.progress() as show:
-        manifest = capturing.write(destination, workers, _rehearse(settings, show), settings, show)
+        manifest = capturing.write(destination, workers, _plan(settings, show), settings, show)
 
     daemons = manifest.looks[0]
     answered = {(daemon.kind, daemon.name) for daemon in daemons if not daemon.failure}
@@ -55,23 +56,15 @@ def capture(
     return 0
 
 
-def _rehearse(settings: "Settings", show: "Callable[[str], None]") -> "Plan":
-    """With every check on and no grace, a cycle asks for all that any later settings can need."""
-    from reconciler import checks
-    from reconciler.cli import output
-    from reconciler.config.settings import CheckSettings
-    from reconciler.cycle import cycle
-    from reconciler.model.memory import Memory
-    from reconciler.sources.reader import Reader
-    from reconciler.sources.saved.rehearsal import NotingWire
-    from reconciler.sources.workers import Workers
+def _plan(settings: Settings, show: Callable[[str], None]) -> Plan:
+    """Returns what a cycle asks with every check on and no grace: all that any settings need."""
 
     at_once = {c.name: CheckSettings(grace=0) for c in checks.CHECKS if c.grace is not None}
     eager = settings.model_copy(update={"checks": at_once, "settle": 0})
     with tempfile.NamedTemporaryFile(prefix="htcondor-reconciler-") as notes:
-        wire = NotingWire(Path(notes.name))
-        reader = Reader(Workers(wire), eager, progress=show)
+        client = NotingClient(Path(notes.name))
+        reader = Reader(Workers(client), eager, progress=show)
         report = cycle(reader, Memory()).report
         if not report.collector_answered:
-            raise output.no_pool(report)
-        return wire.plan(view.source for view in reader.silent_collectors.values())
+            raise no_pool(report)
+        return client.plan(view.source for view in reader.silent_collectors.values())

@@ -4,22 +4,29 @@ import gc
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
 
 import click
+lazy from msgspec import structs
 
-from reconciler.cli import exits, options
+from reconciler.cli import options, output
+from reconciler.model.errors import EXIT_CODES
+from reconciler.model.text import printable
+lazy from reconciler.cli import saved
+lazy from reconciler.cli.terminal import print_report
+lazy from reconciler.config import Settings
+lazy from reconciler.cycle import cycle
+lazy from reconciler.cycle.contact import no_pool
+lazy from reconciler.model.memory import Memory
+lazy from reconciler.sources.client import PoolClient
+lazy from reconciler.sources.live.client import live_workers
+lazy from reconciler.sources.reader import Reader
+lazy from reconciler.workers.batches import Workers
 
-if TYPE_CHECKING:
-    from reconciler.config import Settings
-    from reconciler.sources.workers import Workers
-
-F = TypeVar("F", bound=Callable[..., int])
 Files = tuple[Path, ...]
 _STDIN = Path("/dev/stdin")
 
 
-def _file_option(name: str, tool: str) -> Callable[[F], F]:
+def _file_option[F: Callable[..., int]](name: str, tool: str) -> Callable[[F], F]:
     return click.option(
         name,
         type=options.FILE,
@@ -66,49 +73,36 @@ def check(
     # The process is about to end, and collecting among this many ads is slow.
     gc.disable()
     if capture or files:
-        from reconciler.cli import saved
-
         if capture:
-            replay = saved.of_capture(capture, config)
-        else:
-            replay = saved.of_files(jobs, slots, direct, config)
-        return check_once(replay.workers, replay.settings, as_json, replay.taken)
+            return check_once(*saved.of_capture(capture, config), as_json=as_json)
+        return check_once(*saved.of_files(jobs, slots, direct, config), as_json=as_json)
 
-    from reconciler.sources.live import LiveWire
-    from reconciler.sources.workers import Workers
-
-    workers = Workers(LiveWire())
+    workers = live_workers()
     config = options.for_live_pool(config, collectors)
     settings = options.settings(config, collectors=collectors, settle=settle)
-    return check_once(workers, settings, as_json)
+    return check_once(workers, settings, None, as_json)
 
 
 def check_once(
-    workers: "Workers", settings: "Settings", as_json: bool, as_of: datetime | None = None
+    workers: Workers[PoolClient], settings: Settings, as_of: datetime | None, as_json: bool
 ) -> int:
-    """`as_of` dates the findings in saved ads, so that they read the same on any day."""
-    from msgspec import structs
-
-    from reconciler.cli import output
-    from reconciler.cycle import cycle
-    from reconciler.model.memory import Memory
-    from reconciler.model.text import printable
-    from reconciler.sources.reader import Reader
+    """Prints one cycle's report. Saved ads are dated `as_of`, so they read the same on any day."""
 
     with output.progress() as show:
         report, _, pool = cycle(Reader(workers, settings, progress=show), Memory())
     _never_free(pool)
     if as_of:
-        dated = tuple(structs.replace(finding, since=as_of) for finding in report.findings)
+        dated = tuple(
+            structs.replace(each, since=as_of, began=as_of - (each.since - each.began))
+            for each in report.findings
+        )
         report = structs.replace(report, findings=dated)
     if as_json:
         output.print_json(report.as_json())
     elif report.found_pool:
-        from reconciler.cli.terminal import print_report
-
         print_report(report)
     if not report.found_pool:
-        raise output.no_pool(report)
+        raise no_pool(report)
     if settings.scope.machines and not (report.seen.slots or report.coverage.answered):
         click.echo(
             "No slot meets scope.machines, so no machine was checked. It is a ClassAd constraint, "
@@ -117,11 +111,11 @@ def check_once(
         )
     if as_json and report.verdict == "unknown":
         click.echo(printable(f"Could not tell: {'; '.join(report.blind_spots)}."), err=True)
-    return exits.BY_VERDICT[report.verdict]
+    return EXIT_CODES[report.verdict]
 
 
 def _never_free(large: object) -> None:
-    """The process is about to end, which is quicker than freeing each ad."""
+    """Keeps the object to the end of the process, since exiting is quicker than freeing each ad."""
     ring = [large]
     ring.append(ring)
     gc.freeze()

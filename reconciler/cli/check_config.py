@@ -8,6 +8,9 @@ import click
 
 from reconciler.cli import options, service_files
 from reconciler.model.text import counted, printable
+lazy from reconciler import checks
+lazy from reconciler.alerts import receivers
+lazy from reconciler.store import identity
 
 
 @click.command("check-config", short_help="Validate a settings file.")
@@ -19,9 +22,6 @@ def check_config(file: Path) -> int:
     account that runs the daemon, so that it can read the same files. Exits 0 if the settings can
     be used, and otherwise 3.
     """
-    from reconciler import checks
-    from reconciler.alerts import receivers
-    from reconciler.store import identity
 
     settings = options.settings(file)
     built = receivers.build(settings)
@@ -32,8 +32,8 @@ def check_config(file: Path) -> int:
 
     enabled = counted(len(checks.enabled(settings)), "check")
     click.echo(printable(f"{file} is valid: {enabled} enabled, {counted(len(built), 'receiver')}."))
-    for place, own in settings.alerts.receivers().items():
-        click.echo(f"  {own.public_name} ({place})")
+    for place, receiver in settings.alerts.receivers().items():
+        click.echo(f"  {receiver.public_name} ({place})")
     now = datetime.now(UTC)
     for number, ignore in enumerate(settings.ignore, 1):
         if ignore.until and ignore.until.astimezone() <= now:

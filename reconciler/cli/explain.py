@@ -1,19 +1,23 @@
-"""`explain`: one job, slot or machine."""
+"""`explain`: shows what each daemon says of one job, slot or machine."""
 
 import gc
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from reconciler.cli import options
+from reconciler.cli import options, output
 from reconciler.model.errors import UserError
 from reconciler.model.text import duration
-
-if TYPE_CHECKING:
-    from reconciler.config import Settings
-    from reconciler.model.snapshot import Snapshot
+lazy from reconciler.checks import refill_grace
+lazy from reconciler.cli.explanation import print_explanation
+lazy from reconciler.config import Settings
+lazy from reconciler.cycle.contact import no_collector
+lazy from reconciler.explain import explanation_of
+lazy from reconciler.model.snapshot import Snapshot
+lazy from reconciler.sources.live.client import live_workers
+lazy from reconciler.sources.plan.collectors import is_refilling
+lazy from reconciler.sources.reader import Reader
 
 
 @click.command(short_help="Explain one job, slot or machine.")
@@ -26,16 +30,8 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
 
     Name a job as 134.67, 134 or by its GlobalJobId, a slot as slot1@ep8, and a machine as ep8.
     """
-    from reconciler.sources.live import LiveWire
-    from reconciler.sources.workers import Workers
 
-    workers = Workers(LiveWire())
-
-    from reconciler.cli import output
-    from reconciler.cycle.contact import no_collector
-    from reconciler.explain import account_of
-    from reconciler.model.snapshot import Snapshot
-    from reconciler.sources.reader import Reader
+    workers = live_workers()
 
     gc.disable()
     config = options.for_live_pool(config, collectors)
@@ -47,22 +43,20 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
             raise no_collector({name: view.failure for name, view in views.items()})
         daemons = Snapshot(collectors=views)
         try:
-            account = account_of(subject, reader, daemons)
+            explanation = explanation_of(subject, reader, daemons)
         except UserError as refusal:
-            raise UserError("\n".join([str(refusal), *_doubts(daemons, reader.settings)])) from None
+            raise UserError(
+                "\n".join([str(refusal), *_caveats(daemons, reader.settings)])
+            ) from None
     if as_json:
-        output.print_json(account.as_json())
+        output.print_json(explanation.as_json())
     else:
-        from reconciler.cli.account import print_account
-
-        print_account(account)
+        print_explanation(explanation)
     return 0
 
 
-def _doubts(daemons: "Snapshot", settings: "Settings") -> Iterator[str]:
-    """Why what was not found may exist all the same."""
-    from reconciler.checks import refill_grace
-    from reconciler.sources.collectors import is_refilling
+def _caveats(daemons: Snapshot, settings: Settings) -> Iterator[str]:
+    """Yields the reasons why something that was not found may exist all the same."""
 
     views = daemons.collectors.values()
     for view in views:

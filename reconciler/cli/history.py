@@ -1,4 +1,4 @@
-"""`history`: the findings that `run` has kept."""
+"""`history`: lists the findings that `run` has kept."""
 
 import json
 import sys
@@ -7,16 +7,16 @@ from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from reconciler.cli import options, service_files, when
 from reconciler.model.errors import UserError
 from reconciler.model.text import counted, duration, printable
-
-if TYPE_CHECKING:
-    from reconciler.store.history import Entry, Outline
+lazy from reconciler.checks import CHECKS
+lazy from reconciler.config import load
+lazy from reconciler.config.wording import did_you_mean
+lazy from reconciler.store.history import BriefRow, History
 
 _LINE = "{:19}  {:19}  {:>7}  {:8}  {:18}  {}"
 
@@ -43,10 +43,6 @@ def history(
 
     It reads the database of `run`, whether or not that is running, and asks the pool nothing.
     """
-    from reconciler.checks import CHECKS
-    from reconciler.config import load
-    from reconciler.config.wording import did_you_mean
-    from reconciler.store.history import History
 
     start = None if since is None else when.parse(since, datetime.now(UTC))
     settings = load(config if database else service_files.settings_file(config))
@@ -62,22 +58,20 @@ def history(
         if as_json:
             _print_json(past.entries(start, checks), past.last_cycle)
         else:
-            _print_lines(past.outlines(start, checks), past.last_cycle)
+            _print_lines(past.brief_rows(start, checks), past.last_cycle)
 
 
-def _print_json(entries: Iterable["Entry"], last_cycle: str | None) -> None:
-    """One finding a line, so that a long history is never all in memory."""
+def _print_json(entries: Iterable[object], last_cycle: str | None) -> None:
+    """Prints one finding on each line, so that a long history is never all in memory."""
     sys.stdout.write(f'{{"last_cycle": {json.dumps(last_cycle)}, "findings": [')
     for index, entry in enumerate(entries):
-        sys.stdout.write((",\n" if index else "\n") + json.dumps(entry.as_json()))
+        sys.stdout.write((",\n" if index else "\n") + json.dumps(entry))
     sys.stdout.write("\n]}\n")
 
 
-def _print_lines(outlines: Iterable["Outline"], last_cycle: str | None) -> None:
+def _print_lines(rows: Iterable[BriefRow], last_cycle: str | None) -> None:
     total = still_open = 0
-    for total, (since, resolved, outcome, severity, ignored, check, subject) in enumerate(
-        outlines, 1
-    ):
+    for total, (since, resolved, outcome, severity, ignored, check, subject) in enumerate(rows, 1):
         if total == 1:
             print(_LINE.format("OPENED", "RESOLVED", "LASTED", "SEVERITY", "CHECK", "SUBJECT"))
         still_open += not resolved

@@ -1,15 +1,16 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from reconciler.cli import service_files
 from reconciler.model.errors import UserError
-
-if TYPE_CHECKING:
-    from reconciler.config import Settings
+lazy from reconciler import checks
+lazy from reconciler.config import Settings, load
+lazy from reconciler.config.settings import with_webhooks
+lazy from reconciler.matchmaking import rules
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -38,7 +39,7 @@ settle = click.option(
 database = click.option(
     "--database",
     type=FILE,
-    # Unlike one in the settings, it starts at the working directory.
+    # A relative path starts at the working directory, unlike one in the settings file.
     callback=lambda _, __, path: path and _absolute(path),
     help="The SQLite file. Default: in your state directory; to read, the service's comes first.",
 )
@@ -57,21 +58,14 @@ def for_live_pool(config: Path | None, collectors: tuple[str, ...]) -> Path | No
     return service_files.settings_file(config, unless="--pool" if collectors else None)
 
 
-def settings(config: Path | None, **flags: Any) -> "Settings":
-    """The settings, with everything in them validated. Raises UserError."""
-    from reconciler import checks
-    from reconciler.config import load
+def settings(config: Path | None, webhooks: tuple[str, ...] = (), **flags: Any) -> Settings:
+    """Returns the settings, with everything in them validated. Raises UserError."""
 
-    loaded = load(config, **flags)
+    loaded = with_webhooks(load(config, **flags), webhooks)
     checks.enabled(loaded)
     if loaded.rules:
-        from reconciler.matchmaking import rules
-
         rules.refuse_bad(loaded.rules)
     for name, constraint in loaded.scope:
-        if isinstance(constraint, str):
-            from reconciler.matchmaking.rules import syntax_problem
-
-            if problem := syntax_problem(constraint):
-                raise UserError(f"scope.{name} {problem}.")
+        if isinstance(constraint, str) and (problem := rules.syntax_problem(constraint)):
+            raise UserError(f"scope.{name} {problem}.")
     return loaded

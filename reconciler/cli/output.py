@@ -1,14 +1,10 @@
-"""Results go to stdout; progress and errors to stderr."""
+"""Prints results on stdout, and progress on stderr."""
 
 import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-
-from reconciler.cycle.contact import no_collector
-from reconciler.model.errors import UserError
-from reconciler.model.report import Report
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -31,12 +27,3 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         show("")
-
-
-def no_pool(report: Report) -> UserError:
-    if report.collector_answered:
-        return UserError(
-            "No schedd was found, so there are no jobs to compare. Check that one is running and "
-            "in scope; after a collector restarts, its ad can take 5 minutes to come back."
-        )
-    return no_collector({s.name: s.reason for s in report.sources if s.kind == "collector"})

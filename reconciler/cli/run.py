@@ -1,14 +1,13 @@
-"""`run`: a cycle every interval, kept in SQLite and served over HTTP."""
+"""`run`: runs a cycle every interval, keeps the results in SQLite and serves them over HTTP."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from reconciler.cli import options
-
-if TYPE_CHECKING:
-    from reconciler.config import Settings
+lazy from reconciler.daemon import serve
+lazy from reconciler.sources.live.client import live_workers
 
 
 @click.command(short_help="Watch the pool as a daemon.")
@@ -25,22 +24,13 @@ if TYPE_CHECKING:
     help="Where to serve the status page and /metrics. Default: 127.0.0.1:19618.",
 )
 @options.webhook
-def run(config: Path | None, webhooks: tuple[str, ...], **flags: Any) -> int:
+def run(config: Path | None, **flags: Any) -> int:
     """Watch the pool: keep a history, serve metrics and a status page, and send alerts.
 
     SIGHUP reloads the settings, and SIGTERM ends it. It exits 3 if it cannot start, which includes
     having no collector that answers or ever has. No later outage of the pool ends it.
     """
-    from reconciler.sources.live import LiveWire
-    from reconciler.sources.workers import Workers
 
-    # First, so that the library loads in the workers' server while the rest loads here.
-    workers = Workers(LiveWire())
+    workers = live_workers()
 
-    from reconciler.config.alerts import with_webhooks
-    from reconciler.daemon import serve
-
-    def load_settings() -> "Settings":
-        return with_webhooks(options.settings(config, **flags), webhooks)
-
-    return serve(workers, load_settings)
+    return serve(workers, lambda: options.settings(config, **flags))

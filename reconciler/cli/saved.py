@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import click
 
-from reconciler.checks.copies import AD_LIFETIME
+from reconciler.checks.common.collector_ads import AD_LIFETIME
 from reconciler.cli import options, output, service_files
 from reconciler.config import Settings
 from reconciler.model.text import duration
+from reconciler.sources.client import PoolClient
 from reconciler.sources.saved import replay
 from reconciler.sources.saved.capture import open_capture
 from reconciler.sources.saved.files import open_files
-from reconciler.sources.workers import Workers
+from reconciler.workers.batches import Workers
 
 # In a busy pool, files saved further apart than this disagree with nothing wrong.
 _ABOUT_THE_SAME_TIME = 120
@@ -23,9 +24,9 @@ _YEAR_3000 = 32_503_680_000
 
 
 class Replay(NamedTuple):
-    workers: Workers
+    workers: Workers[PoolClient]
     settings: Settings
-    taken: datetime | None
+    read_at: datetime | None
 
 
 def of_files(
@@ -36,8 +37,8 @@ def of_files(
     settings = replay.for_files(options.settings(config))
     with output.progress() as show:
         show("Reading the files")
-        wire = open_files(jobs, slots, direct)
-    times = {target: answer.moment for target, answer in wire.looks[0].items()}
+        client = open_files(jobs, slots, direct)
+    times = {target: answer.moment for target, answer in client.looks[0].items()}
     times = {target: time for target, time in times.items() if 0 < time < _YEAR_3000}
     # A collector's time is that of its newest ad, which in a quiet pool is minutes old.
     at_the_latest = [
@@ -51,8 +52,8 @@ def of_files(
             "What changed in between looks like a disagreement.",
             err=True,
         )
-    taken = datetime.fromtimestamp(max(times.values()), UTC) if times else None
-    return Replay(Workers(wire, "fork"), settings, taken)
+    read_at = datetime.fromtimestamp(max(times.values()), UTC) if times else None
+    return Replay(Workers(client, "fork"), settings, read_at)
 
 
 def of_capture(directory: Path, config: Path | None) -> Replay:
@@ -60,12 +61,12 @@ def of_capture(directory: Path, config: Path | None) -> Replay:
     settings = options.settings(config)
     with output.progress() as show:
         show("Reading the capture")
-        manifest, wire = open_capture(directory)
-    return Replay(Workers(wire, "fork"), replay.for_capture(settings, manifest), manifest.taken)
+        manifest, client = open_capture(directory)
+    return Replay(Workers(client, "fork"), replay.for_capture(settings, manifest), manifest.taken)
 
 
 def forget_this_machines_pool() -> None:
-    """Once loaded for matchmaking, the library would read this machine's configuration."""
+    """Keeps HTCondor's library, which matchmaking loads, from this machine's configuration."""
     for name in [name for name in os.environ if name.upper().startswith("_CONDOR_")]:
         del os.environ[name]
     os.environ |= {

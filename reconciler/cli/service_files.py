@@ -2,15 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from reconciler.model.errors import UserError
 from reconciler.model.text import printable
-
-if TYPE_CHECKING:
-    from reconciler.config import Settings
+lazy from reconciler.config import Settings
 
 _GROUP = "the group htcondor-reconciler"
 
@@ -40,7 +37,7 @@ def settings_file(config: Path | None, unless: str | None = None) -> Path | None
     return None
 
 
-def database(settings: "Settings", config: Path | None) -> Path:
+def database(settings: Settings, config: Path | None) -> Path:
     """Returns the database to read. `config` is the file that the user named, if any."""
     if config and os.path.realpath(config) != os.path.realpath(settings_path()):
         return settings.database
@@ -67,7 +64,7 @@ def _root() -> Path:
 
 
 def _may_exist(path: Path) -> bool:
-    """A file in a folder that is closed to this account is taken to be there."""
+    """Returns whether the file exists, or is in a folder that is closed to this account."""
     try:
         path.lstat()
     except OSError as error:

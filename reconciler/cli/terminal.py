@@ -1,13 +1,14 @@
-"""Findings for a person: by cause, with the views side by side and the remedy to paste."""
+"""Prints findings by cause, with the views side by side and the remedy to paste."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from reconciler.checks import CHECKS
+from reconciler.checks.common.remedies import word
 from reconciler.model.finding import Finding
 from reconciler.model.ranking import causes_of
 from reconciler.model.report import Report
@@ -46,7 +47,7 @@ def print_findings(console: Console, findings: Sequence[Finding]) -> None:
 
 
 def print_block(console: Console, content: Text | Table, indent: int = 0) -> None:
-    """Wraps it, and leaves no spaces at the ends of its lines."""
+    """Prints the content wrapped and indented, with no spaces at the ends of its lines."""
     options = console.options.update_width(console.width - indent)
     for segments in console.render_lines(content, options, pad=False):
         line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))
@@ -54,14 +55,22 @@ def print_block(console: Console, content: Text | Table, indent: int = 0) -> Non
         console.print(line, soft_wrap=True)
 
 
+def new_table(*headings: str) -> Table:
+    columns = (Column(heading, overflow="fold") for heading in as_cells(headings))
+    return Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left"
+    )
+
+
+def as_cells(texts: Iterable[str]) -> list[Text]:
+    return [Text(printable(text)) for text in texts]
+
+
 def side_by_side(views: Mapping[str, Mapping[str, str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    table.add_column(style="dim")
-    for name in views:
-        table.add_column(Text(printable(name)), overflow="fold")
+    table = new_table("", *views)
+    table.columns[0].style = "dim"
     for row in dict.fromkeys(row for cells in views.values() for row in cells):
-        cells = (row, *(str(view.get(row, "")) for view in views.values()))
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+        table.add_row(*as_cells([row, *(str(view.get(row, "")) for view in views.values())]))
     return table
 
 
@@ -83,23 +92,11 @@ def _print_cause(console: Console, findings: Sequence[Finding]) -> None:
     if len(findings) > MAX_PER_CAUSE:
         console.print(f"  And {len(findings) - MAX_PER_CAUSE:,} more like these: see --json.")
     console.print("  Remedy:", style="bold")
-    for line in _merged(finding.remedy for finding in shown):
+    for line in word(action for finding in shown for action in finding.actions).split("\n"):
         # A command is never wrapped, so that it can be pasted.
         style = "dim" if line.startswith("#") else "cyan"
         console.print(f"    {printable(line)}", style=style, soft_wrap=True)
     console.print()
-
-
-def _merged(remedies: Iterable[str]) -> Iterator[str]:
-    """Remedies that differ only in their commands say their comments once."""
-    alike: dict[tuple[str, ...], list[list[str]]] = {}
-    for remedy in remedies:
-        lines = remedy.split("\n")
-        comments = tuple(line if line.startswith("#") else "" for line in lines)
-        alike.setdefault(comments, []).append(lines)
-    for group in alike.values():
-        for at_one_place in zip(*group, strict=True):
-            yield from dict.fromkeys(at_one_place)
 
 
 def _coverage(report: Report) -> list[str]:
@@ -109,7 +106,7 @@ def _coverage(report: Report) -> list[str]:
         f"and {counted(seen.slots, 'slot')} on {counted(seen.startds, 'startd')}."
     ]
     share = f"{coverage.answered:,} of {counted(coverage.startds, 'startd')}"
-    if report.from_files:
+    if report.partial:
         lines.append(f"--direct gave the answer of {share}.")
     else:
         unasked = f"; {coverage.not_asked:,} not asked" if coverage.not_asked else ""
@@ -120,11 +117,8 @@ def _coverage(report: Report) -> list[str]:
         lines.append(f"And {len(troubled) - MAX_SOURCES:,} more: see sources in --json.")
     if report.skipped_ads:
         lines.append(f"Skipped {counted(report.skipped_ads, 'malformed ad')}.")
-    reasons: dict[str, list[str]] = {}
-    for run in report.checks:
-        if run.unjudged:
-            reasons.setdefault(run.unjudged, []).append(run.name)
-    return lines + [f"Not judged: {', '.join(names)} ({why})." for why, names in reasons.items()]
+    unjudged = report.unjudged_by_reason.items()
+    return lines + [f"Not judged: {', '.join(names)} ({why})." for why, names in unjudged]
 
 
 def _verdict(report: Report) -> str:

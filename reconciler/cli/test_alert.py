@@ -1,12 +1,13 @@
-"""`test-alert`: one made-up alert to each receiver."""
+"""`test-alert`: sends one made-up alert to each receiver."""
 
 from pathlib import Path
 from typing import Literal
 
 import click
 
-from reconciler.cli import exits, options, service_files
-from reconciler.model.errors import UserError
+from reconciler.cli import options, service_files
+from reconciler.model.errors import COULD_NOT_TELL, UserError
+lazy from reconciler.alerts import test_message
 
 
 @click.command("test-alert", short_help="Send a test alert to each receiver.")
@@ -25,12 +26,10 @@ def send_test_alert(
 
     It needs no pool. Exits 0 if every receiver took the alert, and otherwise 3.
     """
-    from reconciler.alerts import trial
-    from reconciler.config.alerts import with_webhooks
 
     config = service_files.settings_file(config, unless="--webhook" if webhooks else None)
-    settings = with_webhooks(options.settings(config), webhooks)
-    places = {own.public_name: place for place, own in settings.alerts.receivers().items()}
+    settings = options.settings(config, webhooks)
+    places = {each.public_name: place for place, each in settings.alerts.receivers().items()}
     if not places:
         raise UserError(
             "There is no receiver to send to. Give --webhook URL, or --config with a file that has "
@@ -38,8 +37,8 @@ def send_test_alert(
             "[alerts.heartbeat]."
         )
     code = 0
-    for name, failure in trial.send(settings, severity):
+    for name, failure in test_message.send(settings, severity):
         click.echo(f"{name} ({places[name]}): {f'FAILED: {failure}' if failure else 'delivered'}")
         if failure:
-            code = exits.COULD_NOT_TELL
+            code = COULD_NOT_TELL
     return code

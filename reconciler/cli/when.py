@@ -1,4 +1,4 @@
-"""A moment in the past, as people type one. Without a zone it is local time."""
+"""Reads a moment in the past, as people type one. Without a zone it is local time."""
 
 import re
 from datetime import UTC, datetime, time, timedelta
@@ -28,7 +28,7 @@ _EXAMPLES = (
 
 
 def parse(text: str, now: datetime) -> datetime:
-    """Raises UserError for what is unclear."""
+    """Returns the moment that the text names. Raises UserError if it is unclear."""
     if len(text) > _MAX_LENGTH:
         raise UserError(f"--since: that is too long to be a time. {_EXAMPLES}")
     typed = " ".join(text.split())
@@ -36,7 +36,7 @@ def parse(text: str, now: datetime) -> datetime:
         raise UserError(f"--since {typed}: M could be minutes or months. Write min or mo.")
     try:
         return _moment(typed.lower(), now.astimezone()).astimezone(UTC)
-    except (KeyError, ValueError, OverflowError):
+    except KeyError, ValueError, OverflowError:
         problem = "cannot read that as a time"
     if re.fullmatch(r"\d{1,7}", typed):
         problem = "the number needs a unit"

@@ -1,32 +1,21 @@
-"""The receivers of alerts. No secret file is read here, since `check` may not be allowed to."""
+"""Defines the receivers' settings. No secret file is read here, since `check` may lack access."""
 
-import re
-from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, model_validator
 
-from reconciler.config.section import ONE_OR_SEVERAL, File, Number, PositiveSeconds, Section
+from reconciler.config.section import ONE_OR_SEVERAL, File, Number, PositiveSeconds, Section, like
 from reconciler.model.finding import Severity
 
-if TYPE_CHECKING:
-    from reconciler.config.settings import Settings
-
-
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name):
-        raise ValueError("use up to 64 letters, digits, dots, hyphens and underscores")
-    return name
-
-
-_SOME = ONE_OR_SEVERAL, Field(min_length=1)
+_NAME = like(r"[A-Za-z0-9_.-]{1,64}", "use up to 64 letters, digits, dots, hyphens and underscores")
+_AT_LEAST_ONE = ONE_OR_SEVERAL, Field(min_length=1)
 
 
 class Receiver(Section):
     kind: ClassVar[str]
 
-    name: Annotated[str, AfterValidator(_plain_name)] | None = None
+    name: Annotated[str, _NAME] | None = None
     url: SecretStr | None = None
     url_file: File | None = None
     timeout: Annotated[Number, Field(gt=0, le=600)] = 15
@@ -43,7 +32,7 @@ class Receiver(Section):
 
     @property
     def public_name(self) -> str:
-        """For logs, metrics and the outbox. It must not change when receivers are reordered."""
+        """The name in logs, metrics and the outbox. Reordering the receivers does not change it."""
         where = self.url.get_secret_value().strip() if self.url else str(self.url_file)
         digest = sha256(where.encode(errors="replace")).hexdigest()
         return self.name or f"{self.kind}-{digest[:6]}"
@@ -56,10 +45,10 @@ class HttpReceiver(Receiver):
 
 
 class MessageReceiver(Receiver):
-    """Is sent changes, through the outbox."""
+    """A webhook or apprise receiver, which is sent each change through a stored outbox."""
 
-    severities: Annotated[tuple[Severity, ...], *_SOME] = ("warning", "critical")
-    checks: Annotated[tuple[str, ...], *_SOME] | None = None
+    severities: Annotated[tuple[Severity, ...], *_AT_LEAST_ONE] = ("warning", "critical")
+    checks: Annotated[tuple[str, ...], *_AT_LEAST_ONE] | None = None
     max_alerts: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 20
 
     @model_validator(mode="before")
@@ -107,7 +96,7 @@ class Alerts(Section):
     _from_flags: bool = False
 
     def receivers(self) -> dict[str, Receiver]:
-        """Each receiver, by the place where the user wrote it."""
+        """Returns each receiver by the place where the user wrote it."""
         places = {
             "--webhook" if self._from_flags else "alerts.webhooks": self.webhooks,
             "alerts.apprise": self.apprise,
@@ -120,15 +109,5 @@ class Alerts(Section):
         }
         return listed | ({"alerts.heartbeat": self.heartbeat} if self.heartbeat else {})
 
-    def told_of_changes(self) -> dict[str, MessageReceiver]:
+    def message_receivers(self) -> dict[str, MessageReceiver]:
         return {receiver.public_name: receiver for receiver in (*self.webhooks, *self.apprise)}
-
-
-def with_webhooks(settings: "Settings", urls: Sequence[str]) -> "Settings":
-    """Applies `--webhook`, which replaces the file's webhooks as any flag replaces its setting."""
-    if not urls:
-        return settings
-    webhooks = tuple(Webhook(url=SecretStr(url)) for url in dict.fromkeys(urls))
-    alerts = settings.alerts.model_copy(update={"webhooks": webhooks})
-    alerts._from_flags = True
-    return settings.model_copy(update={"alerts": alerts})

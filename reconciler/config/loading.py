@@ -21,7 +21,7 @@ _TOML_IN_BRIEF = (
 
 
 def load(path: Path | None, **flags: Any) -> Settings:
-    """The settings of the file, if there is one, overridden by the flags that were given."""
+    """Returns the settings of the file, if there is one, overridden by the flags given."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     try:
         return Settings.model_validate((_read(path) if path else {}) | given, context=path)
@@ -56,7 +56,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
-    """It quotes no line, which may hold a secret."""
+    """Returns advice on a TOML error. It quotes no line, since a line may hold a secret."""
     if at := re.search(r"at line (\d+), column (\d+)", str(error)):
         culprit = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1]
         if not culprit.isascii() and not culprit.isalnum():

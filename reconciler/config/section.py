@@ -1,4 +1,7 @@
+"""Defines what all tables of the settings file share."""
+
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -21,12 +24,19 @@ Seconds = Annotated[Number, Field(ge=0, le=_YEAR)]
 PositiveSeconds = Annotated[Number, Field(gt=0, le=_YEAR)]
 
 
-def _one_or_several(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 # For a list of names that may be written as one name.
-ONE_OR_SEVERAL = BeforeValidator(_one_or_several)
+ONE_OR_SEVERAL = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+def like(pattern: str, advice: str) -> AfterValidator:
+    """Returns a validator that refuses, with this advice, text that does not match the pattern."""
+
+    def validate(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(validate)
 
 
 class Section(BaseModel):

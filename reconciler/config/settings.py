@@ -1,7 +1,8 @@
-"""Every setting, with its default."""
+"""Defines every setting, with its default."""
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from fnmatch import fnmatchcase
@@ -9,9 +10,16 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
-from reconciler.config.alerts import Alerts
+from reconciler.config.alerts import Alerts, Webhook
 from reconciler.config.section import (
     ONE_OR_SEVERAL,
     File,
@@ -19,19 +27,25 @@ from reconciler.config.section import (
     PositiveSeconds,
     Seconds,
     Section,
+    like,
 )
 from reconciler.config.web import BaseUrl, Web, own_url
+from reconciler.model.finding import Severity
 from reconciler.model.names import number_of
+from reconciler.model.source import Target
 
 _HOST_AND_PORT = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::(\d{1,5}))?"
 _DATE_LENGTH = len("2027-03-31")
 # Leap years, far enough from the ends of the calendar for any zone to be applied.
 _FIRST_YEAR, _LAST_YEAR = 1972, 9996
-Grace = Annotated[int, Field(ge=0, strict=True)]
+_RULE_NAME = like(
+    r"[a-z][a-z0-9_]{0,63}",
+    "use up to 64 lower-case letters, digits and underscores, such as no_gpu",
+)
 
 
 def _plain_spaces(expression: str) -> str:
-    """Web pages put no-break spaces in what is pasted from them. Those in a string are meant."""
+    """Replaces the no-break spaces that come from pasting a web page, except inside strings."""
     return re.sub(r'("(?:\\.|[^"\\])*"?)|\xa0', lambda found: found[1] or " ", expression)
 
 
@@ -59,18 +73,12 @@ def _daemon_address(text: str) -> str:
 
 
 def _addresses(value: object) -> object:
-    """Takes a list as COLLECTOR_HOST has it, too."""
+    """Splits addresses at commas and spaces, as in COLLECTOR_HOST."""
     entries = [value] if isinstance(value, str) else value
     if isinstance(entries, list | tuple) and all(isinstance(each, str) for each in entries):
-        # An empty entry stays, to be refused: an unset shell variable must not mean the own pool.
+        # An empty entry stays, to be refused: an unset shell variable must not mean the local pool.
         return [part for each in entries for part in re.split(r"[\s,]+", each.strip(" ,"))]
     return value
-
-
-def _rule_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
-        raise ValueError("use up to 64 lower-case letters, digits and underscores, such as no_gpu")
-    return name
 
 
 def _default_database() -> Path:
@@ -93,20 +101,20 @@ Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
 
 class CheckSettings(Section):
     enabled: bool = True
-    severity: Literal["warning", "critical"] | None = None
-    grace: Grace | None = None
+    severity: Severity | None = None
+    grace: Annotated[int, Field(ge=0, strict=True)] | None = None
 
 
 class Rule(CheckSettings):
-    name: Annotated[str, AfterValidator(_rule_name)]
+    name: Annotated[str, _RULE_NAME]
     ad: Literal["slot", "job"]
     when: Expression
     summary: str | None = None
     remedy: str | None = None
 
 
-def _names(pattern: str, name: str) -> bool:
-    """Also as `explain` takes names: a host without its domain, and a job by its number."""
+def _matches(pattern: str, name: str) -> bool:
+    """Returns whether the pattern matches the name, a host's short name, or a job's number."""
     if "#" in name:
         number = number_of(name)
         return fnmatchcase(name, pattern) or pattern in (number, number.partition(".")[0])
@@ -144,7 +152,7 @@ class Ignore(Section):
     def covers(self, check: str, subject: str, machine: str | None, now: datetime) -> bool:
         patterns = (self.check, check), (self.subject, subject), (self.machine, machine or "")
         return (self.until is None or now < self.until.astimezone()) and all(
-            _names(pattern.lower(), text.lower()) for pattern, text in patterns if pattern
+            _matches(pattern.lower(), text.lower()) for pattern, text in patterns if pattern
         )
 
 
@@ -169,7 +177,7 @@ class Scope(Section):
 
     @field_validator("direct", mode="before")
     @classmethod
-    def _one_of_the_two(cls, direct: object) -> object:
+    def _is_switch_or_constraint(cls, direct: object) -> object:
         if isinstance(direct, bool) or (isinstance(direct, str) and direct):
             return direct
         raise ValueError("write true, false, or a ClassAd constraint in quotes")
@@ -181,6 +189,11 @@ class Deadlines(Section):
     schedd: PositiveSeconds = 60
     # A look starts no direct query after this long.
     direct_queries: PositiveSeconds = 30
+
+    def of(self, target: Target) -> float:
+        """Returns the deadline for one query of this daemon."""
+        by_kind = {"collector": self.collector, "schedd": self.schedd}
+        return by_kind.get(target.source.kind, self.startd)
 
 
 class Settings(Section):
@@ -206,7 +219,7 @@ class Settings(Section):
 
     @property
     def base_url(self) -> str:
-        """What every link in an alert begins with."""
+        """The URL that every link in an alert begins with."""
         return self.docs_url or own_url(*self.listen)
 
     def check_url(self, name: str) -> str:
@@ -214,9 +227,19 @@ class Settings(Section):
 
     @property
     def slowest_cycle(self) -> float:
-        """An upper bound on a cycle in which every daemon uses its whole deadline."""
+        """The seconds that a cycle takes at most, when every daemon uses its whole deadline."""
         limit = self.deadlines
         daemons = limit.collector + max(limit.collector, limit.schedd)
         startds = limit.direct_queries + limit.startd
         analysis = 3 * (limit.collector + limit.schedd)
         return 2 * (daemons + analysis) + 3 * startds + limit.schedd + self.settle
+
+
+def with_webhooks(settings: Settings, urls: Sequence[str]) -> Settings:
+    """Applies `--webhook`, which replaces the file's webhooks as any flag replaces its setting."""
+    if not urls:
+        return settings
+    webhooks = tuple(Webhook(url=SecretStr(url)) for url in dict.fromkeys(urls))
+    alerts = settings.alerts.model_copy(update={"webhooks": webhooks})
+    alerts._from_flags = True
+    return settings.model_copy(update={"alerts": alerts})

@@ -12,13 +12,13 @@ _HOST = r"\[[0-9a-fA-F:.]+\]|[\w.-]+"
 
 
 def host_in(authority: str) -> str | None:
-    """The host of HOST or HOST:PORT, spelt so that equal hosts compare equal."""
+    """Returns the host of HOST or HOST:PORT, spelt so that equal hosts compare equal."""
     found = re.fullmatch(rf"({_HOST})(?::\d{{1,5}})?", authority.strip())
     return found[1].strip("[]").removesuffix(".").lower() if found else None
 
 
 def own_url(host: str, port: int) -> str:
-    """Where a server that listens on this address is reached, if no proxy stands before it."""
+    """Returns the URL of a server that listens on this address, with no proxy in front of it."""
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

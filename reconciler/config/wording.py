@@ -9,12 +9,11 @@ from reconciler.config.settings import Settings
 
 Place = tuple[int | str, ...]
 
-_NUMBER = "write a number, with no unit or quotes; times are in seconds"
 _TABLE = "this is a table: write {header} on a line of its own, and its settings below"
 # By the type of pydantic's error.
 _WORDINGS = {
     "missing": "this setting is required",
-    "float_type": _NUMBER,
+    "float_type": "write a number, with no unit or quotes; times are in seconds",
     "int_type": "write a whole number, with no unit or quotes; times are in seconds",
     "greater_than": "it must be more than {gt:,.0f}",
     "greater_than_equal": "it must be {ge:,.0f} or more",
@@ -37,16 +36,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
-def setting_names() -> set[str]:
-    return {name for _, section in _tables() for name in section.model_fields}
-
-
 def dotted(place: Place) -> str:
     return "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in place).lstrip(".")
 
 
 def wording(problem: Any) -> str:
-    """For one of pydantic's errors. It never repeats a value, which may be a secret."""
+    """Words one of pydantic's errors. It never repeats a value, which may be a secret."""
     kind, place = problem["type"], problem["loc"]
     if kind == "extra_forbidden":
         return _unknown(place)
@@ -58,7 +53,7 @@ def wording(problem: Any) -> str:
 
 
 def _unknown(place: Place) -> str:
-    name, tables = str(place[-1]), dict(_tables())
+    name, tables = str(place[-1]), dict(all_tables())
     beside = tables[_header_at(place[:-1])].model_fields
     # `check` is a setting of [[ignore]], but [check.stale_ad] means [checks.stale_ad].
     if f"{name}s" not in beside:
@@ -73,14 +68,14 @@ def _unknown(place: Place) -> str:
 
 
 def _header_at(place: Place) -> str:
-    """The line that opens the table at this place. Empty for the top, and for a plain value."""
+    """Returns the line that opens the table at this place, or "" for the top or a plain value."""
     names = [part for part in place if isinstance(part, str) and part]
     if names[:1] == ["checks"]:
         names[1:2] = ["NAME"]
-    return next((h for h, _ in _tables() if h.strip("[]") == ".".join(names)), "")
+    return next((h for h, _ in all_tables() if h.strip("[]") == ".".join(names)), "")
 
 
-def _tables(
+def all_tables(
     section: type[Section] = Settings, header: str = ""
 ) -> Iterator[tuple[str, type[Section]]]:
     yield header, section
@@ -90,4 +85,4 @@ def _tables(
         inner = f"[[{path}]]" if shape is tuple else f"[{path}.NAME]" if shape else f"[{path}]"
         for held in (field.annotation, *get_args(field.annotation)):
             if not get_origin(held) and isinstance(held, type) and issubclass(held, Section):
-                yield from _tables(held, inner)
+                yield from all_tables(held, inner)

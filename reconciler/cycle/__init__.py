@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reconciler import checks
 from reconciler.cycle import daemons, lifecycle, reporting
-from reconciler.cycle.suspecting import Suspects
+from reconciler.cycle.runner import CheckRunner
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
@@ -21,39 +21,39 @@ class Outcome(NamedTuple):
 
 def cycle(reader: Reader, memory: Memory) -> Outcome:
     settings = reader.settings
-    suspects = Suspects(checks.enabled(settings), checks.refill_grace(settings))
+    runner = CheckRunner(checks.enabled(settings), checks.refill_grace(settings))
 
-    pool = reader.first_look(memory, suspects.wants())
-    suspects.run_all(pool)
-    if unasked := suspects.unasked_startds(pool):
+    pool = reader.first_look(memory, runner.needs())
+    runner.run(pool)
+    if unasked := runner.unasked_startds(pool):
         pool = reader.ask_startds(pool, unasked)
-        suspects.rerun(pool, suspects.current)
-    if unread := suspects.unread_jobs(pool):
+        runner.run(pool, runner.current)
+    if unread := runner.unread_jobs(pool):
         pool = reader.ask_for_jobs(pool, unread)
-        suspects.rerun(pool, suspects.naming(unread))
+        named = [k for k, s in runner.current.items() if not unread.isdisjoint(s.subject.job_ids)]
+        runner.run(pool, named)
 
-    first = lifecycle.due_for_second_look(suspects.current, pool, settings.settle)
+    first = lifecycle.due_for_second_look(runner.current, pool, settings.settle)
     waited = 0.0
     if first:
         reader.settle()
         waited = reader.now() - pool.now
-        suspicions = [suspects.current[key] for key in first]
-        # A daemon that answers only now may still bear out a finding that seemed to be gone.
-        again = [*first, *(key for key in memory.findings if key not in suspects.current)]
-        pool = reader.second_look(pool, suspicions, suspects.wants(again))
-        suspects.rerun(pool, again)
+        suspicions = [runner.current[key] for key in first]
+        # A daemon that answers only now may still confirm a finding that seemed to be gone.
+        again = [*first, *(key for key in memory.findings if key not in runner.current)]
+        pool = reader.second_look(pool, suspicions, runner.needs(again))
+        runner.run(pool, again)
 
     today = datetime.now(UTC)
     known = daemons.remember(pool, settings.forget_after)
-    findings, watches, closed = lifecycle.advance(pool, suspects, first, known, settings, today)
+    findings, watches, closed = lifecycle.advance(pool, runner, first, known, settings, today)
     memory = Memory(
         clock=reader.now(),
         findings=findings,
         watches=watches,
         daemons=known,
-        runs_seen=daemons.runs_seen(pool),
+        states=runner.states(pool),
         read_of_jobs=pool.idle.read_of_jobs or memory.read_of_jobs,
     )
-    scoped = bool(settings.scope.machines)
-    report = reporting.report(pool, suspects, memory, closed, waited, today, scoped)
+    report = reporting.report(pool, runner, memory, closed, waited, today, settings)
     return Outcome(report, memory, pool)

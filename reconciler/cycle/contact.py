@@ -2,22 +2,30 @@
 
 from collections.abc import Mapping
 
-from reconciler.checks.unreachable_daemon import WHAT_TO_CHECK
 from reconciler.model.errors import UserError
 from reconciler.model.memory import Memory
-from reconciler.model.source import Failure, Source
+from reconciler.model.report import Report
+from reconciler.model.source import WHAT_TO_CHECK, Failure, Source
 from reconciler.sources.reader import Reader
 
 
 def require_contact(reader: Reader, memory: Memory) -> None:
     """Raises UserError unless one of the collectors answers, or is remembered to have answered."""
     addresses = reader.collector_addresses()
-    known = (memory.daemons.get(Source("collector", address)) for address in addresses)
-    if any(daemon and daemon.last_answer is not None for daemon in known):
+    if any(memory.daemon(Source("collector", each)).last_answer is not None for each in addresses):
         return
     views = reader.ask_collectors(addresses)
     if not any(view.answered for view in views.values()):
         raise no_collector({name: view.failure for name, view in views.items()})
+
+
+def no_pool(report: Report) -> UserError:
+    if report.collector_answered:
+        return UserError(
+            "No schedd was found, so there are no jobs to compare. Check that one is running and "
+            "in scope; after a collector restarts, its ad can take 5 minutes to come back."
+        )
+    return no_collector({s.name: s.reason for s in report.sources if s.kind == "collector"})
 
 
 def no_collector(failures: Mapping[str, str | None]) -> UserError:

@@ -1,4 +1,4 @@
-"""What is remembered of each daemon after a cycle. Pure."""
+"""Updates what is remembered of each daemon after a cycle."""
 
 from typing import Any
 
@@ -12,10 +12,10 @@ from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
 
 def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
-    """A daemon that left the scope, or has been neither listed nor answering for long, is gone."""
+    """Returns the daemons that are in scope, and have lately been listed or have answered."""
     known = {}
     # While no collector answers, nothing can be said to have gone unlisted.
-    blind = not any(collector.ok for collector in pool.collectors.values())
+    blind = not pool.complete_collectors()
     for view in pool.views():
         present = view.answered or _is_listed(view, pool)
         daemon = _updated(view, pool, present or blind)
@@ -30,9 +30,9 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
 
 
 def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
-    """Where another startd of this name once answered, and may still be alive."""
-    old, view = pool.memory.daemons.get(source), pool.view(source)
-    if not (old and old.namesakes and isinstance(view, StartdView)):
+    """Returns the addresses at which other startds of this name may still be alive."""
+    old, view = pool.memory.daemon(source), pool.view(source)
+    if not (old.namesakes and isinstance(view, StartdView)):
         return []
     accounted_for = {endpoint(address) for address in (view.address, *view.processes)}
     accounted_for |= {place for place, failure in view.tried.items() if failure is None}
@@ -41,22 +41,6 @@ def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
         for address in (old.address, *old.namesakes)
         if endpoint(address) not in accounted_for and not pool.has_left(view, address)
     ]
-
-
-def runs_seen(pool: Snapshot) -> dict[str, frozenset[int]]:
-    """Returns, for each schedd, the present runs that a slot shows or has shown."""
-    seen = {}
-    for name, schedd in pool.schedds.items():
-        seen[name] = before = pool.memory.runs_seen.get(name, frozenset())
-        if schedd.ok:
-            slot_of = pool.slot_of_job.get
-            seen[name] = frozenset(
-                run
-                for job in schedd.jobs.values()
-                if (run := job.run_hash) in before
-                or ((slot := slot_of(job.id)) and slot.claim == job.claim and job.running)
-            )
-    return seen
 
 
 def _with_namesakes(
@@ -89,12 +73,7 @@ def _updated(view: View, pool: Snapshot, seen: bool) -> KnownDaemon:
         since = pool.now if old.failing_since is None else old.failing_since
         changes |= {"last_asked": pool.now, "failing_since": since, "failure": view.failure}
     if isinstance(view, StartdView):
-        changes |= _of_startd(view, pool)
-        # An address that a job gave must not pass for one that was listed.
-        if not view.trusted and (listings := pool.listings.get(view.name)):
-            changes["address"] = listings[0].newest.address
-        elif not view.trusted and old.advertised:
-            changes["address"] = old.address
+        changes |= _of_startd(view, old, pool)
     elif isinstance(view, ScheddView) and view.ok:
         listed = pool.schedd_ad(view.name)
         changes["was_empty"] = not view.jobs and listed is not None and listed[1].queued_jobs == 0
@@ -106,14 +85,18 @@ def _updated(view: View, pool: Snapshot, seen: bool) -> KnownDaemon:
     return structs.replace(old, **changes)
 
 
-def _of_startd(view: StartdView, pool: Snapshot) -> dict[str, Any]:
+def _of_startd(view: StartdView, old: KnownDaemon, pool: Snapshot) -> dict[str, Any]:
+    listings, asked = pool.listings.get(view.name), view.ok or view.state is State.FAILED
     changes: dict[str, Any] = {"signals": pool.signals_of(view)}
-    if view.ok or view.state is State.FAILED:
+    if asked:
         changes["hung"] = bool(view.hung)
-    if listings := pool.listings.get(view.name):
+    if listings:
         changes["advertised"] = True
-    if not listings or view.ok or view.state is State.FAILED:
+    if asked or not listings:
         changes["heard"] = listings[0].newest.heard if listings else 0
     if view.unadvertised is not None:
         changes["unadvertised_slots"] = view.unadvertised
+    # An address that a job gave must not pass for an address that a collector listed.
+    if not view.trusted and (listings or old.advertised):
+        changes["address"] = listings[0].newest.address if listings else old.address
     return changes

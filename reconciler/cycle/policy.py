@@ -1,57 +1,89 @@
-"""The gate between the checks and their findings: what may page, and what may be advised. Pure."""
+"""The gate between the checks and their findings: what pages, is advised and counts as lost."""
+
+from collections.abc import Sequence
 
 from msgspec import structs
 
-from reconciler.checks import remedies
-from reconciler.checks.check import Check
-from reconciler.model.finding import Explanation, Severity, Suspicion
+from reconciler.checks.common.check import Check
+from reconciler.cycle import single_look
+from reconciler.model.action import AnyAction, Cure, Inspect
+from reconciler.model.finding import Description, FindingKey, Severity, Suspicion, WastedSlot
+from reconciler.model.memory import OpenFinding
+from reconciler.model.names import startd_of
 from reconciler.model.snapshot import Snapshot
+from reconciler.model.text import command
 from reconciler.model.views import StartdView
 
 # How long a fault must have lasted to page, for a check that has no grace. With the default
 # interval and settle time, the page then comes within 5 minutes.
 LASTING = 180
+_CHECK_LIVE = Inspect(
+    "Saved output shows the past. On a host of the pool, see whether this still holds.\n"
+    "If it does, this prints the command that cures it",
+    ("htcondor-reconciler check",),
+)
 
 
-def graded(suspicion: Suspicion, check: Check, pool: Snapshot) -> Suspicion:
-    """Returns the suspicion with the severity that its evidence bears."""
-    severity = _severity(suspicion, check, pool)
-    if severity == suspicion.severity:
-        return suspicion
-    return structs.replace(suspicion, severity=severity)
+def graded(suspicion: Suspicion, check: Check, pool: Snapshot) -> Suspicion | None:
+    """Returns the suspicion with the confidence and severity that its evidence supports."""
+    if not (weighed := single_look.weigh(suspicion, pool)):
+        return None
+    severity = _severity(weighed, check, pool)
+    return weighed if severity == weighed.severity else structs.replace(weighed, severity=severity)
 
 
-def advised(explanation: Explanation, suspicion: Suspicion, pool: Snapshot) -> Explanation:
-    """Replaces the remedy of a finding that is unconfirmed, or in the past, with how to verify."""
-    if suspicion.confidence == "probable" and explanation.verify:
-        return structs.replace(explanation, remedy=explanation.verify)
-    if suspicion.confidence == "confirmed" and not pool.from_files:
-        return explanation
-    if not remedies.has_command(explanation.remedy):
-        return explanation
-    verify = remedies.check_live() if pool.from_files else remedies.explain(suspicion.subject)
-    return structs.replace(explanation, remedy=verify)
+def permitted(why: Description, suspicion: Suspicion, pool: Snapshot) -> Sequence[AnyAction]:
+    """Returns the actions, without any Cure if the finding is probable or from saved output."""
+    if suspicion.confidence == "confirmed" and pool.vouches.second_look:
+        return why.actions
+    if suspicion.confidence == "probable" and why.verify:
+        return why.verify
+    harmless = [action for action in why.actions if not isinstance(action, Cure)]
+    if len(harmless) == len(why.actions):
+        return harmless
+    explain = Inspect(
+        "This is not confirmed, so change nothing yet. See what each daemon says of it",
+        (command("htcondor-reconciler", "explain", "--", suspicion.subject.name),),
+    )
+    return [*harmless, explain if pool.vouches.second_look else _CHECK_LIVE]
+
+
+def count_cores(findings: dict[FindingKey, OpenFinding], pool: Snapshot) -> None:
+    """Sets each finding's cores. A wasted slot counts once, and only until it runs other work."""
+    counted: set[str] = set()
+    for key, standing in sorted(findings.items(), key=lambda pair: bool(pair[1].finding.ignored)):
+        finding, cores = standing.finding, 0
+        for slot in finding.loss.slots:
+            if slot.name not in counted and not _does_other_work(slot, pool):
+                counted.add(slot.name)
+                cores += slot.cores
+        if finding.loss.slots and cores != finding.cores:
+            findings[key] = structs.replace(standing, finding=structs.replace(finding, cores=cores))
+
+
+def _does_other_work(wasted: WastedSlot, pool: Snapshot) -> bool:
+    best = pool.slots.get(startd_of(wasted.name))
+    slot = pool.named(best.slots, wasted.name) if best else None
+    job = pool.job(slot.job) if slot and slot.job and slot.job != wasted.job else None
+    return job is not None and job.running and job.slot == wasted.name
 
 
 def _severity(suspicion: Suspicion, check: Check, pool: Snapshot) -> Severity:
-    if suspicion.confidence == "probable":
+    if suspicion.confidence == "probable" or (check.severity or suspicion.severity) == "warning":
         return "warning"
-    if (check.severity or suspicion.severity) == "warning" or _rests_on_a_user(suspicion, pool):
+    # Any user may be listening at an address that only a job gave.
+    views = map(pool.view, suspicion.must_read)
+    if any(isinstance(view, StartdView) and not view.trusted for view in views):
         return "warning"
     return "critical" if check.severity or _has_lasted(suspicion, check, pool) else "warning"
 
 
-def _rests_on_a_user(suspicion: Suspicion, pool: Snapshot) -> bool:
-    views = map(pool.view, suspicion.needs)
-    return any(isinstance(view, StartdView) and not view.trusted for view in views)
-
-
 def _has_lasted(suspicion: Suspicion, check: Check, pool: Snapshot) -> bool:
-    """The ads show that it has, or it has been watched for that long."""
+    """Returns whether the fault has lasted long enough to page, by the ads or by our watch."""
     needed = LASTING if check.grace is None else check.grace
     if max(suspicion.lasted, suspicion.wait) >= needed:
         return True
-    standing = pool.memory.findings.get((check.name, suspicion.key or suspicion.subject))
+    standing = pool.memory.findings.get((check.name, suspicion.key or suspicion.subject.name))
     if standing is None or standing.signature != suspicion.signature:
         return False
     since = standing.verified if standing.steady_since is None else standing.steady_since

@@ -1,32 +1,32 @@
-"""Sums a cycle up as a Report. Pure."""
+"""Sums up a cycle as a Report."""
 
 from collections import Counter
 from datetime import datetime
 
-from reconciler.checks.check import Check
-from reconciler.checks.clock_skew import skew_of
-from reconciler.cycle.suspecting import Suspects
+from reconciler.checks.common.check import Check
+from reconciler.config import Settings
+from reconciler.cycle.runner import CheckRunner
 from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.names import host_of
 from reconciler.model.ranking import by_worst_cause
 from reconciler.model.report import CheckRun, Coverage, Machine, Report, Seen, SourceStatus
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import State
+from reconciler.model.source import Failure, State
 from reconciler.model.text import counted, duration
 from reconciler.model.views import CollectorView, View
 
 
 def report(
     pool: Snapshot,
-    suspects: Suspects,
+    runner: CheckRunner,
     memory: Memory,
     closed: list[Closed],
     waited: float,
     today: datetime,
-    scoped: bool,
+    settings: Settings,
 ) -> Report:
-    order = {name: index for index, name in enumerate(suspects.checks)}
+    order = {name: index for index, name in enumerate(runner.checks)}
     findings = sorted(
         (standing.finding for standing in memory.findings.values()),
         key=lambda f: (order[f.check], f.blame, f.key),
@@ -48,11 +48,11 @@ def report(
         checks=tuple(
             CheckRun(
                 name,
-                suspects.seconds[name],
-                suspects.errors.get(name) or _failed_analysis(check, pool),
+                runner.seconds[name],
+                runner.errors.get(name) or _failed_analysis(check, pool),
                 _unjudged(check, pool, answered, watched[name]),
             )
-            for name, check in suspects.checks.items()
+            for name, check in runner.checks.items()
         ),
         seen=Seen(
             schedds=len(pool.schedds),
@@ -71,35 +71,37 @@ def report(
         cores=sum(cores for _, cores in listed.values()),
         startd_query_seconds=tuple(s.seconds for s in pool.startds.values() if s.seconds),
         skipped_ads=sum(view.skipped_ads for view in pool.views()),
-        from_files=pool.from_files,
-        empty_scope=scoped and not (listed or states[State.OK]) and _should_have_slots(pool),
+        partial=not pool.vouches.completeness,
+        empty_scope=bool(settings.scope.machines) and not listed and _lacks_slots(pool),
         no_startd_answers=_no_startd_answers(pool),
     )
 
 
-def _should_have_slots(pool: Snapshot) -> bool:
-    """Elastic machines may all be gone by design, and saved output may hold only jobs."""
-    had_slots = pool.left_out or any(each.answered for each in pool.collectors.values())
-    return not pool.elastic and bool(had_slots)
+def _lacks_slots(pool: Snapshot) -> bool:
+    """Returns whether no startd in scope answered, although the pool should have some."""
+    # Elastic machines may all be gone by design, and saved output may hold only jobs.
+    had_slots = bool(pool.left_out) or any(each.answered for each in pool.collectors.values())
+    return had_slots and not (pool.elastic or any(each.ok for each in pool.startds.values()))
 
 
 def _no_startd_answers(pool: Snapshot) -> bool:
     """Returns whether some startd failed when it was last asked, and none answered then."""
     failed = False
     for startd in pool.startds.values():
-        known = pool.memory.daemons.get(startd.source)
-        waits_its_turn = startd.state is State.NOT_ASKED and known is not None
-        if startd.ok or (waits_its_turn and known and known.last_answer and not known.failure):
+        known = pool.memory.daemon(startd.source)
+        if startd.ok or (
+            startd.state is State.NOT_ASKED and known.last_answer and not known.failure
+        ):
             return False
-        resting = known is not None and known.failure is not None and startd.failure is not None
+        backed_off = known.failure is not None and startd.failure is not None
         # In an elastic pool, a machine whose ads have lapsed has simply gone.
         gone = pool.elastic and startd.name not in pool.listings
-        failed |= (startd.state is State.FAILED or resting) and not gone
+        failed |= (startd.state is State.FAILED or backed_off) and not gone
     return failed
 
 
 def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:
-    """The slots and cores of each startd, by the collector that lists the most of them."""
+    """Returns each startd's count of slots and cores, from the collector that lists the most."""
     listed: dict[str, tuple[int, int]] = {}
     for collector in pool.collectors.values():
         for name, slots in collector.slots.items():
@@ -120,7 +122,7 @@ def _failed_analysis(check: Check, pool: Snapshot) -> str | None:
 
 
 def _what_was_read(pool: Snapshot) -> set[str]:
-    """In the words of `Check.reads`."""
+    """Returns what this cycle has read, in the words of `Check.reads`."""
     answered: set[str] = {view.source.kind for view in pool.views() if view.answered}
     if answered & {"collector", "startd"}:
         answered.add("slot")
@@ -130,11 +132,14 @@ def _what_was_read(pool: Snapshot) -> set[str]:
 
 
 def _unjudged(check: Check, pool: Snapshot, answered: set[str], watched: int) -> str | None:
-    if pool.from_files and not check.reads:
+    if not (check.reads or pool.vouches.second_look):
         return "it needs a live pool"
-    if lacking := [kind for kind in check.reads if kind not in answered]:
+    if lacking := [needed for needed in check.reads if needed not in answered]:
         return f"no {' and no '.join(lacking)} was read"
-    gaps = list(check.unjudged(pool)) if check.unjudged else []
+    gaps = list(check.unjudged(pool, check.grace or 0)) if check.unjudged else []
+    for query in check.queries:
+        if Failure.NOT_SAVED in pool.replies.get(query, {}).values():
+            gaps.append(f"no {query.ad_type} ads were saved")
     if watched:
         gaps.append(f"{counted(watched, 'suspicion')} must be watched for longer, which `run` does")
     return "; ".join(gaps) or None
@@ -148,6 +153,6 @@ def _machines(pool: Snapshot) -> tuple[Machine, ...]:
             slots, verified = slots + other.slots, verified or other.verified
         age = skew = None
         if (listings := pool.listings.get(name)) and listings[0].newest.heard:
-            age, skew = listings[0].age, skew_of(pool, listings[0], best.startd)
+            age, skew = listings[0].age, listings[0].skew(best.startd)
         machines[host] = Machine(host, slots, age, skew, verified)
     return tuple(machine for _, machine in sorted(machines.items()))

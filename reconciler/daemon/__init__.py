@@ -1,8 +1,9 @@
-"""The life of `run`: start-up, signals and shutdown. Cycles and HTTP have threads of their own."""
+"""Starts and stops `run`, and handles its signals. Cycles and HTTP have threads of their own."""
 
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
@@ -12,14 +13,15 @@ import structlog
 
 from reconciler.config import Settings
 from reconciler.config.web import own_url
-from reconciler.daemon import freshness, heap, logs, systemd
+from reconciler.daemon import heap, logs, systemd
 from reconciler.daemon.repeats import Repeats
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.service import Service
 from reconciler.daemon.watcher import Watcher
-from reconciler.sources.workers import Stopped, Workers
+from reconciler.sources.client import PoolClient
 from reconciler.store.writer import Store
-from reconciler.web import WebServer
+from reconciler.web.server import WebServer
+from reconciler.workers.batches import Stopped, Workers
 
 log = structlog.get_logger(__name__)
 
@@ -29,17 +31,17 @@ STOP_WITHIN = 4
 _TICK = 0.25
 
 
-def serve(workers: Workers, load_settings: Callable[[], Settings]) -> int:
+def serve(workers: Workers[PoolClient], load_settings: Callable[[], Settings]) -> int:
     """Runs until SIGTERM or SIGINT. Raises UserError if it cannot start."""
-    events = _hear_signals(workers)
+    events = _handle_signals(workers)
     with logs.configured() as repeats:
-        _live(workers, load_settings, events, repeats)
+        _run_until_stopped(workers, load_settings, events, repeats)
         log.info("stopped")
     return 0
 
 
-def _live(
-    workers: Workers,
+def _run_until_stopped(
+    workers: Workers[PoolClient],
     load_settings: Callable[[], Settings],
     events: SimpleQueue[Event],
     repeats: Repeats,
@@ -57,24 +59,24 @@ def _live(
 
         url = own_url(*settings.listen)
         log.info("started", url=url, database=str(store.path), interval=settings.interval)
-        systemd.ready(freshness.longest_gap(service.settings))
+        systemd.ready(service.settings)
         schedule = Schedule(service.run_cycle, settings.interval)
         running.callback(schedule.stop)
         running.callback(Watcher(service, repeats).stop)
         running.callback(workers.stop)
-        while "stop" not in (due := _take(events)):
+        while "stop" not in (due := _waiting_events(events)):
             if "reload" in due:
-                systemd.reloading()
+                systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
                 service.reload(load_settings)
                 schedule.set_interval(service.settings.interval)
-                systemd.ready(freshness.longest_gap(service.settings))
+                systemd.ready(service.settings)
             if "delivered" in due:
                 service.save_outbox()
-            schedule.keep_pace()
-        systemd.stopping()
+            schedule.run_if_overdue()
+        systemd.notify("STOPPING=1")
 
 
-def _hear_signals(workers: Workers) -> SimpleQueue[Event]:
+def _handle_signals(workers: Workers[PoolClient]) -> SimpleQueue[Event]:
     # Unlike an Event or a Queue, this is safe to use from a signal handler.
     events: SimpleQueue[Event] = SimpleQueue()
 
@@ -92,8 +94,8 @@ def _hear_signals(workers: Workers) -> SimpleQueue[Event]:
     return events
 
 
-def _take(events: SimpleQueue[Event]) -> set[Event]:
-    """All that are waiting, so that a burst of deliveries costs one save."""
+def _waiting_events(events: SimpleQueue[Event]) -> set[Event]:
+    """Returns all waiting events at once, so that a burst of deliveries costs one save."""
     due = set()
     with suppress(Empty):
         due.add(events.get(timeout=_TICK))

@@ -1,4 +1,4 @@
-"""How old a report may get, and how a slow cycle is told from one that will not finish. Pure."""
+"""Says how old a report may get, and tells a slow cycle from one that will not finish. Pure."""
 
 from reconciler.config import Settings
 from reconciler.model.report import Report

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 def freeze() -> None:
-    """What exists after start-up lives to the end, so no collection need walk it."""
+    """Hides all that exists after start-up from the garbage collector: it lives to the end."""
     gc.collect()
     gc.freeze()
 
@@ -20,5 +20,5 @@ def collected_afterwards() -> Iterator[None]:
     finally:
         gc.collect()
         gc.enable()
-        # HTCondor's library needs glibc, so this is there.
+        # malloc_trim is glibc's, which HTCondor's library needs anyway.
         ctypes.CDLL(None).malloc_trim(0)

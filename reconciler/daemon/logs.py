@@ -1,4 +1,4 @@
-"""One line for each event on stderr, from our own loggers and the libraries' alike."""
+"""Logs one line on stderr for each event, from our own loggers and the libraries' alike."""
 
 import logging
 import os
@@ -69,6 +69,6 @@ def _configure(writer: stderr.Writer, repeats: Repeats) -> None:
 
 
 def _stderr_is_the_journal() -> bool:
-    """The journal keeps the time itself, and takes a line's priority from its start."""
+    """Returns whether stderr is the journal, which adds the time and reads a priority prefix."""
     stream = os.fstat(stderr.DESCRIPTOR)
     return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"

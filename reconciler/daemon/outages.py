@@ -6,23 +6,26 @@ A finding needs two failed looks in one cycle. An outage can cover one look and 
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from reconciler.checks.common.remedies import word
 from reconciler.checks.unreachable_daemon import NAME
+from reconciler.model.action import Advice
 from reconciler.model.finding import Closed, Finding
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
-from reconciler.model.text import comment, printable
-from reconciler.sources.reader import Reader, Wants
+from reconciler.model.subject import Daemon
+from reconciler.model.text import printable
+from reconciler.sources.reader import CheckNeeds, Reader
 
 
-class WatchedReader(Reader):
+class FailureNotingReader(Reader):
     """Keeps the failures of the first look, which an answer at the second would hide."""
 
     failed_at_first: dict[Source, str]
 
-    def first_look(self, memory: Memory, wants: Wants) -> Snapshot:
-        pool = super().first_look(memory, wants)
+    def first_look(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
+        pool = super().first_look(memory, needs)
         views = *pool.collectors.values(), *pool.schedds.values()
         self.failed_at_first = {v.source: str(v.failure) for v in views if v.state is State.FAILED}
         return pool
@@ -63,15 +66,16 @@ def _row(source: Source, outage: _Outage) -> Closed:
     finding = Finding(
         check=NAME,
         key=str(source),
-        subject=source.name,
+        subject=Daemon(source.name, source.kind),
         machine=None,
         schedd=source.name if source.kind == "schedd" else None,
         severity="warning",
         confidence="probable",
         since=outage.since.replace(microsecond=0),
+        began=outage.since.replace(microsecond=0),
         summary=printable(f"The {source} did not answer ({outage.reason}), and then did again."),
         evidence={"kind": source.kind, "reason": outage.reason},
-        remedy=comment("It was back too soon for an alert. Its log may say what happened."),
+        remedy=word([Advice("It was back too soon for an alert. Its log may say what happened.")]),
         blame=source,
     )
     return Closed(finding, "resolved")

@@ -23,7 +23,7 @@ class _Tally:
 class Repeats(logging.Filter):
     """Holds back repeats of a traceback, or of a library's complaint.
 
-    Our other lines are logged only when something changes, so each of them is news.
+    Our other lines are logged only when something changes, so none of them is held back.
     """
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Repeats(logging.Filter):
 
 
 def _name(record: logging.LogRecord) -> str:
-    """Leaves out the details, which may differ each time."""
+    """Returns the error's name, without the details that may differ each time."""
     event = record.msg["event"] if isinstance(record.msg, dict) else record.getMessage()
     cause = f": {record.exc_info[0].__name__}" if record.exc_info and record.exc_info[0] else ""
     return str(event).partition("\n")[0] + cause

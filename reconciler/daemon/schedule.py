@@ -30,20 +30,20 @@ class Schedule:
         )
         self._scheduler.start()
 
-    def keep_pace(self) -> None:
-        """Call it often. APScheduler follows the wall clock, and waits when that steps back."""
+    def run_if_overdue(self) -> None:
+        """Starts an overdue cycle. Call it often: APScheduler waits if the clock steps back."""
         if time.monotonic() > self._due + _LATE:
             self._job.modify(next_run_time=datetime.now(UTC))
 
     def set_interval(self, interval: float) -> None:
-        """When it changes, a cycle begins now unless one is running."""
+        """Sets the interval. If it has changed, a cycle begins now unless one is running."""
         if interval != self._interval:
             self._interval = interval
             self._job.reschedule("interval", seconds=interval)
             self._job.modify(next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
-        """Waits for the present cycle."""
+        """Starts no further cycle, and waits for the present one."""
         self._scheduler.shutdown()
 
     def _run(self) -> None:

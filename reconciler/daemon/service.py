@@ -1,4 +1,4 @@
-"""One turn of the daemon: cycle, save, publish, alert."""
+"""Runs each cycle of the daemon, and then saves, publishes and alerts."""
 
 import math
 import threading
@@ -10,20 +10,21 @@ import structlog
 from msgspec import structs
 
 from reconciler import checks
-from reconciler.alerts import Alerter
-from reconciler.alerts.own_faults import UNDELIVERED, Fault, FaultKey
+from reconciler.alerts.alerter import Alerter
+from reconciler.alerts.own_faults import UNDELIVERED, Fault
 from reconciler.config import Settings
 from reconciler.config.alerts import Heartbeat
 from reconciler.cycle import cycle
 from reconciler.cycle.contact import require_contact
-from reconciler.daemon import freshness, heap, news, systemd
-from reconciler.daemon.outages import BriefOutages, WatchedReader
+from reconciler.daemon import cycle_log, freshness, heap, systemd
+from reconciler.daemon.outages import BriefOutages, FailureNotingReader
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
 from reconciler.model.text import shortened
+from reconciler.sources.client import PoolClient
 from reconciler.sources.reader import Reader
-from reconciler.sources.workers import Stopped, Workers
 from reconciler.store.writer import Store
+from reconciler.workers.batches import Stopped, Workers
 
 log = structlog.get_logger(__name__)
 
@@ -33,12 +34,16 @@ _WAIT_FOR_SAVE = 10
 
 class Service:
     def __init__(
-        self, workers: Workers, settings: Settings, store: Store, on_delivered: Callable[[], None]
+        self,
+        workers: Workers[PoolClient],
+        settings: Settings,
+        store: Store,
+        on_delivered: Callable[[], None],
     ) -> None:
         self.settings = settings
         self._workers, self._store = workers, store
         self._memory, alerts = store.load()
-        self._alerter = Alerter(settings, alerts, on_delivered)
+        self.alerter = Alerter(settings, alerts, on_delivered)
         self._titles = _titles(settings)
         self._reload_failed = False
         # The watch clock runs on between cycles.
@@ -72,7 +77,7 @@ class Service:
             store_loss=loss if now - lost_at < max_age else None,
             reload_failed=self._reload_failed,
             checks=self._titles,
-            receivers=self._alerter.receivers(),
+            receivers=self.alerter.receivers(),
         )
 
     def require_contact(self) -> None:
@@ -93,13 +98,13 @@ class Service:
                 self._crash, self._crashes_in_a_row = None, 0
 
     def save_outbox(self) -> None:
-        """Without it, a restart would repeat what was delivered since the last cycle."""
+        """Saves the outbox, or a restart would repeat what was delivered since the last cycle."""
         with self._saving:
             if not self._store_error:
-                self._save(lambda: self._store.save_alerts(self._alerter.memory()))
+                self._save(lambda: self._store.save_alerts(self.alerter.memory()))
 
     def reload(self, load_settings: Callable[[], Settings]) -> None:
-        """Keeps the old settings if anything is wrong with the new."""
+        """Loads the settings again, and keeps the old ones if anything is wrong with the new."""
         try:
             new = load_settings()
             fixed = {name: getattr(self.settings, name) for name in ("database", "listen")}
@@ -109,7 +114,7 @@ class Service:
             new, titles = new.model_copy(update=fixed), _titles(new)
             # Settings that leave no collector to ask would fail every cycle.
             Reader(self._workers, new).collector_addresses()
-            self._alerter.reconfigure(new)
+            self.alerter.reconfigure(new)
         except Exception as error:
             self._reload_failed = True
             expected = isinstance(error, UserError)
@@ -120,36 +125,30 @@ class Service:
             self.settings, self._titles, self._reload_failed = new, titles, False
             log.info("reloaded the settings")
 
-    def own_alerts(self) -> set[FaultKey]:
-        return self._alerter.own_alerts()
-
-    def cancel_heartbeat(self) -> None:
-        self._alerter.beat(is_well=False)
-
     def announce(self, faults: list[Fault]) -> None:
         """Alerts on our own faults, even while a save hangs."""
         may_save = self._saving.acquire(timeout=_WAIT_FOR_SAVE)
         try:
             # A restart alone mends nothing, so no alert ends before a cycle has finished.
-            alerts = self._alerter.record_faults(faults, may_end=self.status().cycles > 0)
+            alerts = self.alerter.record_faults(faults, may_end=self.status().cycles > 0)
             if may_save and not self._store_error:
                 self._save(lambda: self._store.save_alerts(alerts))
-            self._alerter.release()
+            self.alerter.release()
         finally:
             if may_save:
                 self._saving.release()
 
     def stop(self) -> None:
-        self._alerter.stop()
+        self.alerter.stop()
         # A start that failed may have had the wrong receivers, and must not cost their messages.
         if self._has_started:
-            # It is tried even if saving has failed, or the next run would not end what has fired.
+            # Tried even if saving has failed, or the next run would not resolve what has fired.
             with self._saving:
-                self._save(lambda: self._store.save_alerts(self._alerter.memory()))
+                self._save(lambda: self._store.save_alerts(self.alerter.memory()))
 
     def _cycle(self) -> None:
         clock = time.monotonic() - self._clock_origin
-        reader = WatchedReader(self._workers, self.settings, rotate=True, clock_start=clock)
+        reader = FailureNotingReader(self._workers, self.settings, rotate=True, clock_start=clock)
         report, memory, pool = cycle(reader, self._memory)
         before, self._memory = self._memory, memory
         closed = *report.closed, *self._outages.ended(reader.failed_at_first, report)
@@ -158,24 +157,24 @@ class Service:
 
         began, retention = time.monotonic(), timedelta(days=self.settings.retention_days)
         with self._saving:
-            alerts = self._alerter.record(report)
+            alerts = self.alerter.record(report)
             self._save(lambda: self._store.save(history, memory, pool, alerts, retention))
             status = Status(report=report, cycles=last.cycles + 1, last_success=success)
             self._published = status, time.monotonic()
-            self._alerter.release()
-        news.log_cycle(history, last.report, before, time.monotonic() - began)
-        systemd.cycle_finished()
-        self._alerter.beat(is_well=status.verdict != "unknown" and self._can_save_and_alert())
+            self.alerter.release()
+        cycle_log.log_cycle(history, last.report, before, time.monotonic() - began)
+        systemd.notify("WATCHDOG=1")
+        self.alerter.beat(is_well=status.verdict != "unknown" and self._can_save_and_alert())
 
     def _can_save_and_alert(self) -> bool:
         """Returns whether saving works and some receiver is up, if there are any."""
-        down = {key.daemon for key in self.own_alerts() if key.name == UNDELIVERED}
+        down = {key.daemon for key in self.alerter.own_alerts if key.name == UNDELIVERED}
         configured = self.settings.alerts.receivers().values()
         receivers = {each.public_name for each in configured if not isinstance(each, Heartbeat)}
         return not self._store_error and not (receivers and receivers <= down)
 
     def _save(self, write: Callable[[], None]) -> None:
-        """A failure is shown and outlived: the pool still needs watching."""
+        """Runs a write. A failure is only recorded, since the pool still needs watching."""
         before = self._store_error
         try:
             write()

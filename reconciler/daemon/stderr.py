@@ -67,10 +67,10 @@ class Writer:
 def captured() -> Iterator[None]:
     """Logs what workers and libraries print to standard error, which must be open."""
     original, stream = os.dup(DESCRIPTOR), sys.stderr
-    (exit_, entrance), flushed = os.pipe(), Event()
-    Thread(target=_log_printed, args=(exit_, flushed), name="stderr", daemon=True).start()
-    os.dup2(entrance, DESCRIPTOR)
-    with os.fdopen(entrance, "w", buffering=1, errors="backslashreplace") as sys.stderr:
+    (read_end, write_end), flushed = os.pipe(), Event()
+    Thread(target=_log_printed, args=(read_end, flushed), name="stderr", daemon=True).start()
+    os.dup2(write_end, DESCRIPTOR)
+    with os.fdopen(write_end, "w", buffering=1, errors="backslashreplace") as sys.stderr:
         try:
             yield
         finally:

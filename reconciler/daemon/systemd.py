@@ -1,11 +1,12 @@
-"""The sd_notify protocol. Without systemd it does nothing."""
+"""Speaks the sd_notify protocol. Without systemd it does nothing."""
 
 import os
 import socket
-import time
 
 import structlog
 
+from reconciler.config import Settings
+from reconciler.daemon.freshness import longest_gap
 from reconciler.model.finding import timestamp
 from reconciler.model.status import Status
 from reconciler.model.text import counted, printable
@@ -13,19 +14,11 @@ from reconciler.model.text import counted, printable
 log = structlog.get_logger(__name__)
 
 
-def ready(patience: float) -> None:
-    """`patience` is how long the watchdog must wait for a cycle, which follows the settings."""
-    # Sent to a unit with no watchdog, this would switch one on.
-    watchdog = [f"WATCHDOG_USEC={patience * 1e6:.0f}"] if "WATCHDOG_USEC" in os.environ else []
-    _notify("READY=1", *watchdog)
-
-
-def cycle_finished() -> None:
-    _notify("WATCHDOG=1")
-
-
-def show(line: str) -> None:
-    _notify(f"STATUS={line}")
+def ready(settings: Settings) -> None:
+    """Says that `run` is ready, and how long the watchdog must wait for a cycle."""
+    timeout = f"WATCHDOG_USEC={longest_gap(settings) * 1e6:.0f}"
+    # Sent to a unit with no watchdog, the timeout would switch one on.
+    notify("READY=1", *([timeout] if "WATCHDOG_USEC" in os.environ else []))
 
 
 def status_line(status: Status) -> str:
@@ -42,15 +35,7 @@ def status_line(status: Status) -> str:
     return printable(f"{status.verdict}: {'; '.join(said)}")
 
 
-def reloading() -> None:
-    _notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
-
-
-def stopping() -> None:
-    _notify("STOPPING=1")
-
-
-def _notify(*lines: str) -> None:
+def notify(*lines: str) -> None:
     if not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     abstract = address.startswith("@")

@@ -20,7 +20,7 @@ _TICK = 0.5
 class Watcher:
     def __init__(self, service: Service, repeats: Repeats) -> None:
         self._service, self._repeats = service, repeats
-        # Since when each fault has lasted, and when alerting was last told, on the monotonic clock.
+        # On the monotonic clock: when each fault began, and when the alerter was last told.
         self._since: dict[FaultKey, float] = {}
         self._told_at = time.monotonic()
         self._told: set[FaultKey] = set()
@@ -38,18 +38,18 @@ class Watcher:
             try:
                 status = self._service.status()
                 if (line := systemd.status_line(status)) != self._shown:
-                    systemd.show(line)
+                    systemd.notify(f"STATUS={line}")
                     self._shown = line
                 if status.out_of_date:
-                    self._service.cancel_heartbeat()
+                    self._service.alerter.beat(is_well=False)
                 self._announce(status)
                 self._repeats.log_counts()
             except Exception:
                 log.exception("could not look for our own faults")
 
     def _announce(self, status: Status) -> None:
-        """Tells alerting of each change, and once an interval while it has an alert about us."""
-        now, firing = time.monotonic(), self._service.own_alerts()
+        """Tells the alerter our faults when they change, and once an interval while any fires."""
+        now, firing = time.monotonic(), self._service.alerter.own_alerts
         faults = {fault.key: fault for fault in own_faults.faults_in(status)}
         self._since = {key: self._since.get(key, now) for key in faults}
         lasting = {

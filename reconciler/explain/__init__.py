@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from reconciler.config import Settings
 from reconciler.config.settings import CheckSettings
 from reconciler.cycle import cycle
-from reconciler.explain import comparing, prospects
-from reconciler.model.account import Account, Comparison
+from reconciler.explain import comparing, idle_verdict
+from reconciler.explain.focused_reader import FocusedReader
+from reconciler.explain.lookup import Focus, Lookup
 from reconciler.model.ads import JobStatus
+from reconciler.model.explanation import Comparison, Explanation
 from reconciler.model.finding import Finding
 from reconciler.model.memory import Memory
 from reconciler.model.names import host_of, number_of
@@ -15,8 +17,6 @@ from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.text import counted, duration
-from reconciler.sources.focused import FocusedReader
-from reconciler.sources.lookup import Focus, Lookup
 from reconciler.sources.reader import Reader
 
 # The other graces define their fault: without one, every job that is starting would be stuck.
@@ -28,7 +28,7 @@ _NOTABLE_SKEW = 5
 _SIBLINGS = 5
 
 
-def account_of(typed: str, reader: Reader, daemons: Snapshot) -> Account:
+def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation:
     """`daemons` holds the collectors' daemon ads. Raises UserError for an id that names nothing."""
     lookup = Lookup(reader, daemons)
     focus = lookup.find(typed)
@@ -43,15 +43,15 @@ def account_of(typed: str, reader: Reader, daemons: Snapshot) -> Account:
     findings = [each for each in report.findings if _concerns(each, focus, comparisons)]
     entry = focus.entry
     if entry and entry.status == JobStatus.IDLE:
-        verdict = prospects.of_idle_job(pool, entry, focused.breakdown)
+        verdict = idle_verdict.of_idle_job(pool, entry, focused.breakdown)
     else:
         verdict = _agreement(focus, comparisons)
     held = entry.hold_reason if entry and entry.status == JobStatus.HELD else None
-    return Account(
-        kind=focus.kind,
+    return Explanation(
+        subject_type=focus.kind,
         subject=focus.name,
         owner=entry.owner if entry else None,
-        verdict=verdict if held is None else f"Held: {held or 'no reason was given'}",
+        conclusion=verdict if held is None else f"Held: {held or 'no reason was given'}",
         comparisons=comparisons,
         matchmaking=focused.breakdown,
         hold_reason=held,
@@ -77,7 +77,7 @@ def _at_once(settings: Settings, focus: Focus) -> Settings:
 def _concerns(finding: Finding, focus: Focus, comparisons: Sequence[Comparison]) -> bool:
     slots = {each.slot.lower() for each in comparisons if each.slot}
     jobs = {each.job.lower() for each in comparisons if each.job}
-    machines, subject = set(map(host_of, slots)), finding.subject.lower()
+    machines, subject = set(map(host_of, slots)), finding.subject.name.lower()
     if focus.kind == "machine" and (finding.machine or "").lower() in machines:
         return True
     of_its_daemon = subject == finding.blame.name.lower() and (

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from reconciler.checks import evidence
+from reconciler.checks.common import evidence
 from reconciler.model import signals
-from reconciler.model.account import Comparison
 from reconciler.model.ads import Slot
+from reconciler.model.explanation import Comparison
 from reconciler.model.names import host_of, in_natural_order
 from reconciler.model.snapshot import Snapshot
 

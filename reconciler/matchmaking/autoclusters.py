@@ -1,6 +1,6 @@
 """Finds jobs that the negotiator never sees, because it rejects their autocluster for another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
@@ -10,29 +10,32 @@ from reconciler.matchmaking.policy import NO_MATCH
 from reconciler.model.idle import Attributes, Hiding, Judgement, Rejection
 from reconciler.model.text import shortened
 
-Judged = tuple[Judgement, Attributes]
+
+def last_rejected(judgements: Iterable[Judgement]) -> dict[object, Judgement]:
+    """Returns each autocluster's last rejected kind. The negotiator sees only its first job."""
+    rejected = [j for j in judgements if j.kind.rejection and j.kind.autocluster is not None]
+    rejected.sort(key=lambda each: each.kind.rejection.ago if each.kind.rejection else 0)
+    return {each.kind.autocluster_key: each for each in reversed(rejected)}
 
 
-def mark_hidden(judged: Sequence[Judged]) -> list[Judgement]:
-    rejected: dict[tuple[str, str, int | None], tuple[Rejection, Attributes]] = {}
-    for judgement, attributes in judged:
-        rejection, key = judgement.kind.rejection, judgement.kind.autocluster_key
-        if rejection and rejection.reason.startswith(NO_MATCH) and not judgement.free_slot:
-            latest = rejected.get(key)
-            if judgement.kind.autocluster is not None and not (
-                latest and latest[0].ago <= rejection.ago
-            ):
-                rejected[key] = rejection, attributes
-
+def mark_hidden(judged: Sequence[tuple[Judgement, Attributes]]) -> list[Judgement]:
+    """Returns the judgements, with `hiding` set where a rejected job of another kind is ahead."""
+    attributes = {id(judgement): ad for judgement, ad in judged}
+    rejected = last_rejected(judgement for judgement, _ in judged if _matched_nothing(judgement))
     marked = []
-    for judgement, attributes in judged:
+    for judgement, own in judged:
         ahead = rejected.get(judgement.kind.autocluster_key)
-        if ahead and _was_passed_over(judgement, ahead[0]):
-            differences = _differences(attributes, ahead[1])
-            hiding = Hiding(ahead[0], differences) if differences else None
+        if ahead and (rejection := ahead.kind.rejection) and _was_passed_over(judgement, rejection):
+            differences = _differences(own, attributes[id(ahead)])
+            hiding = Hiding(rejection, differences) if differences else None
             judgement = structs.replace(judgement, hiding=hiding)
         marked.append(judgement)
     return marked
+
+
+def _matched_nothing(judgement: Judgement) -> bool:
+    rejection = judgement.kind.rejection
+    return bool(rejection and rejection.reason.startswith(NO_MATCH) and not judgement.free_slot)
 
 
 def _was_passed_over(judgement: Judgement, other: Rejection) -> bool:

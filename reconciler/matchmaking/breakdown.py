@@ -5,13 +5,13 @@ from itertools import islice
 
 from classad2 import ClassAd
 
-from reconciler.matchmaking import offers, policy
+from reconciler.matchmaking import blocker_reasons, policy
 from reconciler.matchmaking.certainty import changes
+from reconciler.matchmaking.evaluation import Test, Trial
 from reconciler.matchmaking.expressions import readable
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import as_classad
 from reconciler.matchmaking.slots import SlotKind, resources
-from reconciler.matchmaking.trial import Test, Trial
 from reconciler.model.idle import Breakdown, ClauseCount, JobKind, Side
 from reconciler.model.text import shortened
 
@@ -86,7 +86,7 @@ def _obstacle(present: Trial, able: Sequence[int], added: Mapping[str, str], sid
     if test not in tests:
         clause = f"{'its schedd' if side == 'schedd' else slots[slot].machine}'s {clause}"
     if test.is_tried(slot):
-        facts = offers.values_read(present, test, slot)
+        facts = blocker_reasons.values_read(present, test, slot)
         return f"{clause} is not met at present" + (f" ({facts})" if facts else "")
     cut = ", since the slots' ads are cut down" if slots[slot].cut_down else " from the ads"
     return f"{clause} could not be tried{cut}"

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from classad2 import ClassAd, ExprTree
 
 from reconciler.matchmaking.clauses import join, split
+from reconciler.matchmaking.evaluation import Test, Trial, is_true
 from reconciler.matchmaking.expressions import at_time, distinct, readable, references
 from reconciler.matchmaking.kinds import whole_number
 from reconciler.matchmaking.slots import every_device
-from reconciler.matchmaking.trial import Test, Trial, is_true
 from reconciler.model.idle import Attributes, Blocker
 from reconciler.model.text import shortened
 

@@ -7,13 +7,13 @@ from classad2 import ClassAd
 from msgspec import structs
 
 from reconciler.matchmaking import policy, schedds
-from reconciler.matchmaking.blame import find_impasse
 from reconciler.matchmaking.certainty import TIME, changes, is_unknowable, schedd_keeps
 from reconciler.matchmaking.clauses import clauses_of
+from reconciler.matchmaking.evaluation import Table, Trial
+from reconciler.matchmaking.find_blockers import find_impasse
 from reconciler.matchmaking.kinds import as_classad
 from reconciler.matchmaking.schedds import ScheddPolicy
 from reconciler.matchmaking.slots import SlotKind, Slots
-from reconciler.matchmaking.trial import Table, Trial
 from reconciler.model.idle import Attributes, FreeSlot, JobKind, Judgement
 
 

@@ -44,7 +44,7 @@ def sort_into_kinds(
                 read = frozenset[str]().union(*map(inputs, attributes.values()))
                 counted = [n for n in own if n.lower() in read or n.lower() in read_by_others]
                 alike = shared[text] = attributes, counted
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             # A name that is not UTF-8, or a date that Python cannot hold.
             continue
         attributes, counted = alike

@@ -6,11 +6,11 @@ from typing import Any
 from classad2 import ClassAd
 
 from reconciler.matchmaking.certainty import TIME, inputs
+from reconciler.matchmaking.evaluation import is_true
 from reconciler.matchmaking.expressions import readable
 from reconciler.matchmaking.kinds import whole_number
 from reconciler.matchmaking.schedds import START_VANILLA, ScheddPolicy
-from reconciler.matchmaking.trial import is_true
-from reconciler.model.ads import PARALLEL_UNIVERSE
+from reconciler.model import ads
 from reconciler.model.idle import Deferral, Demand, JobKind, Limits
 from reconciler.model.text import classad_string, counted, duration, shortened
 
@@ -55,9 +55,8 @@ def in_scheduler_universe(job: ClassAd) -> bool:
 
 
 def is_parallel(job: ClassAd) -> bool:
-    universe = number(job, "JobUniverse")
-    wanted = universe not in STARTED_BY_SCHEDD and is_true(value(job, "WantParallelScheduling"))
-    return wanted or universe == PARALLEL_UNIVERSE
+    wanted = is_true(value(job, "WantParallelScheduling"))
+    return ads.is_parallel(number(job, "JobUniverse"), wanted)
 
 
 def added_by_schedd(kind: JobKind, job: ClassAd, schedd: ScheddPolicy) -> dict[str, str]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from classad2 import ClassAd, ClassAdException, ExprTree
 
-from reconciler.config.settings import Rule
 from reconciler.matchmaking.expressions import attributes_read, functions_called, references
 from reconciler.matchmaking.untrusted import defines
 from reconciler.model.ads import is_secret
 from reconciler.model.errors import UserError
 from reconciler.model.text import shortened
+lazy from reconciler.config.settings import Rule
 
 MAX_VALUE = 200
 
@@ -43,7 +43,7 @@ def syntax_problem(expression: str) -> str | None:
         # Alone it may hold a second statement, and in brackets it may close them.
         for text in (f"{expression}\n", f"({expression}\n)"):
             ExprTree(text)
-    except (ClassAdException, ValueError):
+    except ClassAdException, ValueError:
         return (
             "is not a ClassAd expression. Compare with ==, join with && or ||, "
             'and put strings in "straight double quotes"'

@@ -1,4 +1,4 @@
-"""The ads that tell of limits on users, groups and projects. These fields are the allow-list."""
+"""The ads that hold limits on users, groups and projects. Only these attributes are fetched."""
 
 from msgspec import field
 
@@ -56,7 +56,7 @@ class LimitedSlot(Ad, frozen=True):
 
 
 class CycleAd(Ad, frozen=True):
-    """Whom a negotiator did not serve in full in its last cycle. Each is a list of names."""
+    """The submitters and schedds that a negotiator did not serve in full in its last cycle."""
 
     name: str = field(name="Name")
     out_of_time: str = field(default="", name="LastNegotiationCycleSubmittersOutOfTime0")

@@ -1,15 +1,19 @@
-"""The attributes of ClassAds that the product keeps. These fields are the allow-list.
+"""The attributes of ClassAds that the product keeps. No other attribute is fetched.
 
-Most ads are read narrowly (see `sources/projections.py`), so most fields below a `Detail` comment
-are filled only for unusual jobs and at a second look. Zero and "" stand for undefined.
+Most ads are read narrowly (see `sources/queries/projections.py`), so most fields below a `Detail`
+comment are filled only for unusual jobs and at a second look.
+
+Zero and "" stand for undefined.
 """
 
+from dataclasses import dataclass
 from enum import IntEnum
 from operator import attrgetter
+from typing import Literal
 
 from msgspec import Struct, field
 
-from reconciler.model.names import number_of
+from reconciler.model.names import host_of, is_forged
 
 # Never fetched, and deleted from any reply that holds them. Lower case.
 SECRET_ATTRIBUTES = frozenset(
@@ -51,13 +55,34 @@ _STATUS_NAMES = {status.value: status.name.replace("_", " ").capitalize() for st
 ON_A_SLOT = frozenset({2, 6, 7})
 SLOTLESS_UNIVERSES = frozenset({7, 9, 12})
 PARALLEL_UNIVERSE = 11
+# The same as ClassAd constraints.
+JOB_ON_A_SLOT = " || ".join(f"JobStatus == {status}" for status in sorted(ON_A_SLOT))
+JOB_NEEDS_NO_SLOT = f"member(JobUniverse, {{{', '.join(map(str, sorted(SLOTLESS_UNIVERSES)))}}})"
 _IN_USE = ("Claimed", "Preempting", "")
 # Marks a job whose ad could not be parsed, of which only the id and status were read.
 WITHHELD = "ReconcilerWithheld"
 
 
+def is_parallel(universe: int, wants_parallel: bool) -> bool:
+    """Returns whether the dedicated scheduler runs a job, on several slots at once."""
+    return universe == PARALLEL_UNIVERSE or (wants_parallel and universe not in SLOTLESS_UNIVERSES)
+
+
 class Ad(Struct, frozen=True, gc=False, omit_defaults=True):
-    """Ads hold no references to each other, so the garbage collector need not walk them."""
+    """The base of all ads. They refer to no other ad, so the garbage collector can skip them."""
+
+
+@dataclass(frozen=True)
+class AdQuery[A: Ad]:
+    """A query that one check needs. `Snapshot.answers` returns the ads."""
+
+    # Every daemon of this kind is asked.
+    daemon: Literal["collector", "schedd"]
+    # Of a schedd "job" or "schedd". Of a collector "slot", or any AdType of HTCondor in lower case.
+    ad_type: str
+    # Its fields name the attributes to ask for. An ad that lacks one with no default is skipped.
+    into: type[A]
+    constraint: str = "true"
 
 
 class Slot(Ad, frozen=True):
@@ -74,7 +99,7 @@ class Slot(Ad, frozen=True):
     address: str = field(default="", name="MyAddress")
     offline: bool = field(default=False, name="Offline")
     forwarded: int = field(default=0, name="LastForwarded")
-    # A zero means something only where `signals.has_no_process` says so.
+    # A zero means something only where `signals.counts_processes` says so.
     processes: int | None = field(default=None, name="NumPids")
     in_cgroup: bool = field(default=False, name="CgroupEnforced")
     memory_in_use: int = field(default=0, name="ResidentSetSize")
@@ -101,16 +126,16 @@ class Slot(Ad, frozen=True):
 
     @property
     def machine(self) -> str:
-        return self.advertised_machine or self.name.rpartition("@")[2]
+        return self.advertised_machine or host_of(self.name)
 
     @property
     def dispatched(self) -> int:
-        """An ad that a reconfig sends keeps the MyCurrentTime of the update before it."""
+        """Returns when the ad was really sent. A reconfig's ad keeps the older MyCurrentTime."""
         return max(self.sent, self.reconfigured)
 
     @property
     def hides_its_job(self) -> bool:
-        """Whether a job may run here that the ad does not name.
+        """Returns whether a job may run here that the ad does not name.
 
         A forwarding collector can be set to drop most attributes of claimed slots.
         """
@@ -118,11 +143,16 @@ class Slot(Ad, frozen=True):
 
     @property
     def may_lag(self) -> bool:
-        """Whether it came through a collector that may forward only some updates."""
+        """Returns whether the ad came through a collector that may forward only some updates."""
         return bool(self.forwarded) or (self.state == "Claimed" and not (self.claim and self.sent))
 
+    @property
+    def job_is_forged(self) -> bool:
+        # A user can give a job another's GlobalJobId, but not its number or its schedd.
+        return is_forged(self.job, self.job_number, self.claimed_by)
+
     # What a current copy of the ad has in common with the startd's own.
-    doing = property(attrgetter("state", "activity", "job", "claim", "entered_activity"))
+    state_key = property(attrgetter("state", "activity", "job", "claim", "entered_activity"))
 
 
 class Job(Ad, frozen=True):
@@ -143,6 +173,7 @@ class Job(Ad, frozen=True):
     universe: int = field(default=0, name="JobUniverse")
     managed: str = field(default="", name="Managed")
     owner: str = field(default="", name="Owner")
+    wants_parallel: bool = field(default=False, name="WantParallelScheduling")
     parallel_slots: str = field(default="", name="RemoteHosts")
     parallel_claims: str = field(default="", name="PublicClaimIds")
     reconnect_attempt: int | None = field(default=None, name="JobCurrentReconnectAttempt")
@@ -154,11 +185,6 @@ class Job(Ad, frozen=True):
     executing_since: int = field(default=0, name="JobCurrentStartExecutingDate")
     output_queued: int = field(default=0, name="TransferOutQueued")
     output_since: int = field(default=0, name="TransferOutStarted")
-    executions: int = field(default=0, name="NumJobStarts")
-    completions: int = field(default=0, name="NumJobCompletions")
-    last_vacated: int = field(default=0, name="LastVacateTime")
-    seconds_on_slots: float = field(default=0, name="RemoteWallClockTime")
-    memory_in_use: int = field(default=0, name="ResidentSetSize")
     last_slot: str = field(default="", name="LastRemoteHost")
     transferring_input: bool = field(default=False, name="TransferringInput")
     transferring_output: bool = field(default=False, name="TransferringOutput")
@@ -168,10 +194,6 @@ class Job(Ad, frozen=True):
     in_docker: bool = field(default=False, name="WantDocker")
     termination_pending: bool = field(default=False, name="TerminationPending")
     committed_seconds: int = field(default=0, name="CommittedTime")
-    holds: int = field(default=0, name="NumHolds")
-    hold_code: int = field(default=0, name="HoldReasonCode")
-    hold_reason: str = field(default="", name="HoldReason")
-    last_hold_reason: str = field(default="", name="LastHoldReason")
 
     @property
     def running(self) -> bool:
@@ -183,23 +205,25 @@ class Job(Ad, frozen=True):
 
     @property
     def parallel(self) -> bool:
-        return self.universe == PARALLEL_UNIVERSE if self.universe else bool(self.parallel_slots)
+        if not self.universe:
+            return bool(self.parallel_slots)
+        return is_parallel(self.universe, self.wants_parallel)
 
     @property
-    def is_impostor(self) -> bool:
-        """Read in detail: a user can give a job any GlobalJobId, but cannot change its number."""
-        return number_of(self.id) != f"{self.cluster}.{self.process}"
+    def is_forged(self) -> bool:
+        # Only a job that was read in detail has the number to compare.
+        return bool(self.cluster) and is_forged(self.id, f"{self.cluster}.{self.process}")
 
     @property
     def disconnected(self) -> bool:
-        """Whether this run's shadow is reconnecting. The marks outlive the run that set them."""
+        """Returns whether this run's shadow is reconnecting. Earlier runs leave their marks."""
         if self._disconnected_in_this_run:
             return True
         return self.reconnect_attempt is not None and (self.executing or not self.disconnected_at)
 
     @property
     def disconnected_since(self) -> int:
-        """A shadow that a restarted schedd starts in order to reconnect sets no date."""
+        # A shadow that a restarted schedd starts in order to reconnect sets no date.
         if not self.disconnected:
             return 0
         return self.disconnected_at if self._disconnected_in_this_run else self.shadow_started
@@ -212,18 +236,13 @@ class Job(Ad, frozen=True):
 
     @property
     def executing(self) -> bool:
-        """Whether this run got as far as its program. The date outlives the run that set it."""
+        """Returns whether this run has begun to execute. Earlier runs leave their date."""
         return self.executing_since > 0 and self.executing_since >= self.started
 
     @property
     def run(self) -> tuple[int, str, int, int, str]:
-        """Tells this attempt at the job from any other."""
+        """Returns the values that tell this run of the job from any other."""
         return self.status, self.slot, self.shadow_starts, self.shadow_started, self.claim
-
-    @property
-    def run_hash(self) -> int:
-        """Stands for the job on this claim, within one process, in far less memory."""
-        return hash((self.id, self.claim))
 
     @property
     def status_name(self) -> str:
@@ -249,4 +268,3 @@ class DaemonAd(Ad, frozen=True):
     started: int = field(default=0, name="DaemonStartTime")
     version: str = field(default="", name="CondorVersion")
     queued_jobs: int | None = field(default=None, name="TotalJobAds")
-    shadows: int | None = field(default=None, name="ShadowsRunning")

@@ -1,14 +1,17 @@
 """A disagreement, from the first suspicion to the finding that is published."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, msgpack
 
+from reconciler.model.action import AnyAction, Inspect
+from reconciler.model.ads import AdQuery
 from reconciler.model.source import Source
+from reconciler.model.subject import AnySubject
 
 Severity = Literal["warning", "critical"]
 Confidence = Literal["confirmed", "probable"]
@@ -16,84 +19,117 @@ Confidence = Literal["confirmed", "probable"]
 FindingKey = tuple[str, str]
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
+class WastedSlot(NamedTuple):
+    name: str
+    # The job that occupies it to no purpose, or "".
+    job: str
+    cores: int
+
+
+class Loss(Struct, frozen=True, gc=False):
+    """What a fault costs: the slots that do no useful work, and how many jobs are held up."""
+
+    slots: Sequence[WastedSlot] = ()
+    jobs: int = 0
+
+
+class Description(Struct, frozen=True, kw_only=True):
     summary: str
-    # Commands to paste, with every other line a shell comment.
-    remedy: str
-    # How to learn the truth and change nothing. It replaces the remedy of a probable finding.
-    verify: str | None = None
+    actions: Sequence[AnyAction]
+    # How to confirm the finding. These replace the actions while it is only probable.
+    verify: Sequence[Inspect] = ()
     # JSON values. `views` maps a daemon ("schedd", "collector", "startd") to what it says.
     evidence: dict[str, Any]
     machine: str | None = None
     schedd: str | None = None
-    # Cores that do no useful work because of it.
-    cores: int = 0
+    loss: Loss = Loss()
+    # How many seconds ago the fault began, if the ads tell.
+    age: float = 0
 
 
 class Suspicion(Struct, frozen=True, kw_only=True):
-    subject: str
-    # Identity over time, where the subject alone is not: subject plus collector, say.
+    subject: AnySubject
+    # Identifies it from cycle to cycle, if the subject's name does not: name plus collector, say.
     key: str = ""
-    # The run or ad, which must be equal in both looks. Plain values, known from a narrow read.
-    same: object
-    # The run or claim behind the subject. Another one under the same key is another finding.
-    identity: object = None
+    # Plain values, known from a narrow read, that must be equal in both looks.
+    fingerprint: object = None
+    # The daemon that lists the subject. Once it stops doing so, the finding is resolved.
     listed_by: Source
-    # Whom to read at the second look, and who must have been read before it can resolve.
-    needs: frozenset[Source]
-    # Groups findings into causes and alerts.
+    # The daemons to read at the second look. They must also be read before the finding resolves.
+    must_read: frozenset[Source]
+    # The daemon at fault. It groups findings into causes and alerts.
     blame: Source
     # Called only for a suspicion that becomes a finding.
-    explain: Callable[[], Explanation]
+    describe: Callable[[], Description]
     # Critical only takes effect once the fault has lasted: see `cycle/policy.py`.
     severity: Severity = "warning"
-    # Seconds for which the ads show that it has lasted. Infinite if they show that it will.
+    # Seconds for which the ads show the fault to have lasted. Infinite if it cannot pass by itself.
     lasted: float = 0
     confidence: Confidence = "confirmed"
-    # The job ids and slot names that it is about. The second look reads them in detail.
-    jobs: tuple[str, ...] = ()
-    slots: tuple[str, ...] = ()
-    # The slots to read from the collectors, where those are not the same.
-    copies: tuple[str, ...] | None = None
-    # Whether its startd must be read in detail too. A startd can only be read whole.
+    # The collectors' ads that the second look reads, if not those of the subject's slots.
+    collector_ads: tuple[str, ...] | None = None
+    # Whether the second look must read its startd in detail. A startd can only be read whole.
     startd_in_detail: bool = True
-    # Whether the second look must count the shadows of the schedd that lists it.
-    count_shadows: bool = False
-    # Seconds to watch it, where no ad gives an age.
+    # What else the second look asks of the daemons in `must_read`.
+    queries: tuple[AdQuery[Any], ...] = ()
+    # Seconds to watch it before it becomes a finding, where no ad gives the fault's age.
     wait: int = 0
 
     @property
     def signature(self) -> str:
-        """Equal where two looks see the same run or ad disagree in the same way."""
-        return digest((self.same, self.confidence))
+        """Returns a digest that is equal if two looks see the same disagreement."""
+        return digest((self.fingerprint, self.confidence))
+
+    @property
+    def slot_names(self) -> tuple[str, ...]:
+        return self.subject.slot_names if self.collector_ads is None else self.collector_ads
 
 
 class Finding(Struct, frozen=True, kw_only=True):
     check: str
     key: str
-    subject: str
+    subject: AnySubject
     machine: str | None
     schedd: str | None
     severity: Severity
     confidence: Confidence
+    # When it opened, and when its fault began, as well as the ads tell it.
     since: datetime
+    began: datetime
     summary: str
     evidence: dict[str, Any]
+    actions: Sequence[AnyAction] = ()
+    # The actions as commands to paste, with every other line a shell comment.
     remedy: str
     blame: Source
+    loss: Loss = Loss()
+    # The cores of its loss that no finding before it has counted.
     cores: int = 0
     # The reason given by the ignore rule that covers it.
     ignored: str | None = None
 
+    @property
+    def id(self) -> str:
+        """Returns an id that is the same on every host, with or without the collector's port."""
+        return "f" + digest((self.check, self.key.lower().removesuffix(":9618")))[:12]
+
+    @property
+    def owner(self) -> str | None:
+        return self.evidence.get("owner") or None
+
     def as_json(self) -> dict[str, Any]:
         return {
+            "id": self.id,
             "check": self.check,
-            "subject": self.subject,
+            "subject": self.subject.name,
             "machine": self.machine,
             "schedd": self.schedd,
+            "owner": self.owner,
             "severity": self.severity,
             "confidence": self.confidence,
+            "began": timestamp(self.began),
             "since": timestamp(self.since),
+            "cores": self.cores,
             "summary": self.summary,
             "evidence": self.evidence,
             "remedy": self.remedy,
@@ -112,6 +148,6 @@ def digest(plain_values: object) -> str:
 
 
 # The findings of one cycle share their times.
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1 << 12)
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -1,10 +1,11 @@
-"""Idle jobs in kinds, and what matchmaking concluded about each kind."""
+"""Idle jobs, grouped into kinds of job, and what matchmaking concluded about each kind."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from operator import add
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reconciler.model.names import number_of
 from reconciler.model.source import Source
@@ -37,14 +38,18 @@ class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
 
 def spans_of(jobs: Iterable[tuple[str, int]]) -> list[Span]:
     """Returns the spans of jobs that are given in order, each as its id and its time idle."""
+    numbered = ((_JOB_NUMBER.fullmatch(number_of(job)), idle_for) for job, idle_for in jobs)
+    return joined((int(n[1]), int(n[2]), int(n[2]), idle_for) for n, idle_for in numbered if n)
+
+
+def joined(pieces: Iterable[tuple[int, int, int, int]]) -> list[Span]:
+    """Returns the fewest spans that cover these pieces, which are in order and shaped as a Span."""
     spans: list[list[int]] = []
-    for job, idle_for in jobs:
-        if number := _JOB_NUMBER.fullmatch(number_of(job)):
-            cluster, process = int(number[1]), int(number[2])
-            if spans and spans[-1][0] == cluster and spans[-1][2:] == [process - 1, idle_for]:
-                spans[-1][2] = process
-            else:
-                spans.append([cluster, process, process, idle_for])
+    for cluster, first, last, idle_for in pieces:
+        if spans and spans[-1][0] == cluster and spans[-1][2:] == [first - 1, idle_for]:
+            spans[-1][2] = last
+        else:
+            spans.append([cluster, first, last, idle_for])
     return [Span(*span) for span in spans]
 
 
@@ -55,10 +60,10 @@ class JobKind(Struct, frozen=True, kw_only=True):
     owner: str
     # The schedd's clock when it answered.
     clock: int
-    # The oldest few of them, and how long every one has been idle. Longest first.
+    # The ids of the oldest few jobs, and how long each of all the jobs has been idle. Oldest first.
     jobs: Sequence[str]
     idle_for: Sequence[int]
-    # The numbers of all of them.
+    # The numbers of all the jobs.
     spans: Sequence[Span] = ()
     autocluster: int | None = None
     rejection: Rejection | None = None
@@ -75,7 +80,7 @@ class JobKind(Struct, frozen=True, kw_only=True):
 
     @property
     def seniority(self) -> tuple[int, list[str]]:
-        """A sort key that puts the longest wait first, and then the lowest job number."""
+        """Returns a sort key that puts the longest wait first, and then the lowest job number."""
         return -self.idle_for[0], [part.zfill(20) for part in number_of(self.oldest).split(".")]
 
     @property
@@ -83,7 +88,7 @@ class JobKind(Struct, frozen=True, kw_only=True):
         return self.schedd, self.owner, self.autocluster
 
     def idle_at_least(self, seconds: int) -> int:
-        """How many of them."""
+        """Returns how many of these jobs have been idle for at least this long."""
         return len([idle for idle in self.idle_for if idle >= seconds])
 
 
@@ -95,20 +100,20 @@ class Blocker(Struct, frozen=True):
     side: Side
     # What the pool offers in its place, as part of a sentence.
     reason: str
-    # It is met, but never by a slot that meets the other blockers. Removing it is one cure.
+    # Some slot meets the clause, but none that meets the other blockers. Removing it is one cure.
     conflicts: bool = False
     # The job's attribute that asks too much, and the most that it could ask.
     lower: tuple[str, str] | None = None
 
 
 class Impasse(Struct, frozen=True, kw_only=True):
-    """Why no slot could run a job even if the pool were empty."""
+    """All that keeps a job from every slot, even in an empty pool."""
 
     # Empty when there is no slot at all.
     blockers: Sequence[Blocker]
-    # A machine that could run it once they are out of the way.
+    # A machine that could run the job without the blockers.
     machine: str = ""
-    # Its Requirements without them.
+    # The job's Requirements without the blockers.
     relaxed: str = ""
 
 
@@ -131,7 +136,7 @@ class Deferral(Struct, frozen=True):
 
 
 class Hiding(Struct, frozen=True):
-    """The rejected job of its autocluster, and both values of what tells the two apart."""
+    """The rejected job that hides another of its autocluster, and how the two differ."""
 
     behind: Rejection
     differences: dict[str, tuple[str, str]]
@@ -146,13 +151,13 @@ class Demand(Struct, frozen=True):
     # As the job lists them, or "" if only a slot can tell. None if it has none.
     concurrency_limits: str | None = None
     scheduler_universe: bool = False
-    # From its schedd's ad: how many of those an owner may run, and the input transfers of all.
+    # From its schedd: the scheduler universe jobs allowed to an owner, and all input transfers.
     scheduler_jobs_allowed: int | None = None
     uploads: int = 0
 
 
 class Limits(Struct, frozen=True):
-    """What came of trying HTCondor's limits on a job. Each entry is part of a sentence."""
+    """The result of testing a job against HTCondor's limits. Each entry is part of a sentence."""
 
     reached: tuple[str, ...] = ()
     # Limits that apply to this job, and of which the ads do not show whether they are reached.
@@ -164,18 +169,8 @@ class Limits(Struct, frozen=True):
     # The most jobs of one submitter that its schedd offers at a time, by the setting that says so.
     offers: tuple[tuple[int, str], ...] = ()
 
-    def __add__(self, more: "Limits") -> "Limits":
-        return Limits(
-            self.reached + more.reached,
-            self.open + more.open,
-            self.unread + more.unread,
-            self.neglect + more.neglect,
-            self.offers + more.offers,
-        )
-
-    @property
-    def may_hold_it(self) -> bool:
-        return bool(self.reached or self.open)
+    def __add__(self, more: Limits) -> Limits:
+        return Limits(*map(add, structs.astuple(self), structs.astuple(more), strict=True))
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -191,7 +186,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     # Why it is not known whether anything could run it, as the end of a sentence about jobs.
     unjudged: str = ""
     demand: Demand = Demand()
-    # Those on users and groups are tried only for a job beside a free slot, or one being explained.
+    # Limits on users and groups are tested only if the job has a free slot, or is being explained.
     limits: Limits = Limits()
     deferral: Deferral | None = None
     hiding: Hiding | None = None
@@ -204,18 +199,18 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     @property
     def awaits_negotiator(self) -> bool:
-        in_window = self.deferral is None or self.deferral.opens_in <= 0 < self.deferral.closes_in
+        in_window = not self.deferral or self.deferral.opens_in <= 0 < self.deferral.closes_in
         return in_window and not self.on_schedd
 
     @property
     def waited(self) -> int:
-        """How long the oldest job has been one that the negotiator could start."""
+        """Returns for how long the negotiator could have started the oldest job."""
         idle = self.kind.idle_for[0]
         return min(idle, -self.deferral.opens_in) if self.deferral else idle
 
     @property
     def matched_for(self) -> int:
-        """How long the oldest job and a free slot have matched each other."""
+        """Returns for how long the oldest job and a free slot have matched each other."""
         return min(self.waited, self.free_slot.matched_for) if self.free_slot else 0
 
 
@@ -231,7 +226,7 @@ class ClauseCount(Struct, frozen=True):
 
 
 class Breakdown(Struct, frozen=True, kw_only=True):
-    """One job's matchmaking in full."""
+    """One job's matchmaking, clause by clause."""
 
     slots: int
     clauses: Sequence[ClauseCount]
@@ -239,7 +234,7 @@ class Breakdown(Struct, frozen=True, kw_only=True):
     free: int
     # What slots with free cores, which could otherwise run it, have too little of.
     short_of: Sequence[str] = ()
-    # If on no slot every clause was tried and holds: what stands in the way on the closest one.
+    # If no slot is known to meet every clause: what stands in the way on the closest slot.
     obstacle: str = ""
     # For a parallel job: the nodes that it wants, and the most that the suitable slots could hold.
     nodes: int = 0
@@ -250,7 +245,7 @@ class IdleJobs(Struct, frozen=True, kw_only=True):
     judgements: Sequence[Judgement] = ()
     # The grace of each enabled check of idle jobs that has one.
     graces: dict[str, int] = {}
-    # Jobs that stand for a kind whose expressions are past the limits.
+    # The oldest job of each kind whose expressions are too large or slow to evaluate.
     skipped: Sequence[str] = ()
     # Daemons whose ads could not be analysed. Findings that need one neither open nor resolve.
     failed: frozenset[Source] = frozenset()
@@ -261,11 +256,6 @@ class IdleJobs(Struct, frozen=True, kw_only=True):
     # Where no negotiator is listed: the age of the last accounting ad that one left behind.
     negotiated_ago: int | None = None
 
-    @property
-    def undecided(self) -> set[str]:
-        """Jobs of which it is not known whether anything could run them."""
-        return {*self.skipped, *(each.kind.oldest for each in self.judgements if each.unjudged)}
-
     def waiting(self, seconds: int) -> Iterator[Judgement]:
-        """The kinds that the negotiator could have started for this long."""
+        """Yields the kinds of job that the negotiator could have started for this long."""
         return (j for j in self.judgements if j.awaits_negotiator and j.waited >= seconds)

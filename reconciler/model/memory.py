@@ -4,7 +4,9 @@ Times here are on the watch clock: seconds for which the pool has been watched. 
 and stands still while the product is stopped or its host sleeps.
 """
 
-from msgspec import Struct
+from typing import Any, ClassVar
+
+from msgspec import Struct, convert, field
 
 from reconciler.model.finding import Confidence, Finding, FindingKey
 from reconciler.model.signals import StartdSignals
@@ -13,15 +15,14 @@ from reconciler.model.source import Failure, Source
 
 class OpenFinding(Struct, frozen=True, kw_only=True):
     finding: Finding
-    # A digest of the Suspicion's `same` and confidence, and since when it has not changed.
+    # The Suspicion's signature, and since when it has not changed.
     signature: str
     steady_since: float | None = None
-    # A digest of its `identity`.
-    identity: str | None = None
     listed_by: Source
     # What `listed_by` said of the subject, so that another run of a job is not taken for it.
-    listing: str | None
-    needs: frozenset[Source]
+    entry: str | None
+    must_read: frozenset[Source]
+    # When it last had a second look.
     verified: float
 
 
@@ -30,8 +31,15 @@ class Watch(Struct, frozen=True, kw_only=True):
 
     signature: str
     since: float
-    needs: frozenset[Source]
+    must_read: frozenset[Source] = field(name="needs")
     confidence: Confidence = "confirmed"
+
+
+class CheckState(Struct, frozen=True):
+    """What one check remembers between cycles. Each field needs a default, and must suit JSON."""
+
+    # Whether it outlives a restart.
+    stored: ClassVar[bool] = True
 
 
 class KnownDaemon(Struct, frozen=True, kw_only=True):
@@ -44,7 +52,7 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     failure: Failure | None = None
     # Schedds: whether its queue was empty when it last answered.
     was_empty: bool = False
-    # Startds: whether it took the connection when it last failed.
+    # Startds: whether it accepted the connection when it last failed to answer.
     hung: bool = False
     signals: StartdSignals = StartdSignals()
     # Startds: the arrival time of its newest ad when it was last asked.
@@ -54,7 +62,7 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     unadvertised_slots: frozenset[str] = frozenset()
     # Startds: where others of the same name answered. A collector shows one of them at a time.
     namesakes: tuple[str, ...] = ()
-    # Startds: when all of that name, and more than one, last answered.
+    # Startds: when it and all of its namesakes last answered together.
     namesakes_seen: float | None = None
     # Collectors: how many startds it listed before it restarted and lists now, and when that rose.
     full_count: int = 0
@@ -62,15 +70,26 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     count_rose: float | None = None
 
 
+_NEW_DAEMON = KnownDaemon(address="", last_seen=0)
+
+
 class Memory(Struct, frozen=True, kw_only=True):
     clock: float = 0.0
     findings: dict[FindingKey, OpenFinding] = {}
     watches: dict[FindingKey, Watch] = {}
     daemons: dict[Source, KnownDaemon] = {}
-    # By schedd, the `Job.run_hash` of each present run that a slot has shown. It is not stored.
-    runs_seen: dict[str, frozenset[int]] = {}
-    # What slots and schedds read of idle jobs, so that a queue is read once. It is not stored.
+    # By the name of a check: its CheckState, or after a restart the fields of that.
+    states: dict[str, Any] = {}
+    # The job attributes that slots and schedds refer to, so that a queue is read once. Not stored.
     read_of_jobs: tuple[str, ...] = ()
+
+    def state[S: CheckState](self, check: str, of: type[S]) -> S:
+        kept = self.states.get(check, {})
+        return kept if isinstance(kept, of) else convert(kept, of)
+
+    def daemon(self, source: Source) -> KnownDaemon:
+        """Returns what is remembered of a daemon, which is all defaults if it is new."""
+        return self.daemons.get(source, _NEW_DAEMON)
 
     def suspects(self, check: str, key: str) -> bool:
         return (check, key) in self.findings or (check, key) in self.watches

@@ -13,21 +13,21 @@ _BROKER = re.compile(r"[?&]CCBID=([^&>]*)")
 
 
 def startd_of(slot_name: str) -> str:
-    """The name of the startd that serves a slot, in lower case."""
+    """Returns the name of the startd that serves a slot, in lower case."""
     name = slot_name.lower()
     prefix, at, rest = name.partition("@")
     return rest if at and ("@" in rest or _is_slot_prefix(prefix)) else name
 
 
 def parent_of(slot_name: str) -> str:
-    """A dynamic slot's partitionable slot, or any other slot itself, in lower case."""
+    """Returns a dynamic slot's partitionable slot, or any other slot itself, in lower case."""
     name = slot_name.lower()
     return _DYNAMIC_SUFFIX.sub(r"\1@", name) if "_" in name else name
 
 
 @lru_cache(maxsize=1 << 15)
 def in_natural_order(name: str) -> tuple[str, str]:
-    """A sort key that puts ep2 before ep10."""
+    """Returns a sort key that puts ep2 before ep10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(12), name.lower()), name
 
 
@@ -40,31 +40,39 @@ def schedd_of(job_id: str) -> str:
 
 
 def number_of(job_id: str) -> str:
-    """The `cluster.proc` in a GlobalJobId."""
+    """Returns the `cluster.proc` in a GlobalJobId."""
     return job_id.split("#")[1] if "#" in job_id else job_id
 
 
+def is_forged(job_id: str, number: str, schedd: str = "") -> bool:
+    """Returns whether a GlobalJobId contradicts the job's number or schedd, if those are known."""
+    named = schedd_of(job_id).lower()
+    return number not in ("", number_of(job_id)) or bool(
+        named and schedd.lower() not in ("", named)
+    )
+
+
 def issuer_of(claim: str) -> str:
-    """A claim id begins with the address and the start time of the startd that made it."""
+    """Returns the part of a claim id that gives the address and start time of its startd."""
     address, _, rest = claim.partition(">#")
     return f"{address}>#{rest.partition('#')[0]}"
 
 
 def address_in(text: str) -> str:
-    """The daemon address that a text, such as a claim id, begins with; otherwise ""."""
+    """Returns the daemon address that a text, such as a claim id, begins with, or else ""."""
     found = _ADDRESS.match(text)
     return found[0] if found else ""
 
 
 def bracketed(address: str) -> str:
-    """HOST, HOST:PORT or either with ?sock=NAME, written as a daemon writes its address."""
+    """Returns HOST or HOST:PORT, with any ?sock=NAME, as a daemon writes its address."""
     place, mark, options = address.strip("<>").partition("?")
     port = "" if ":" in place.rpartition("]")[2] else ":9618"
     return f"<{place}{port}{mark}{options}>"
 
 
 def is_numeric(address: str) -> bool:
-    """An address from the settings may name its host, and most tools then refuse it."""
+    """Returns whether an address gives its host as a number. Most tools refuse a host name."""
     return bool(re.match(r"<(\[|[\d.]+:)", address))
 
 
@@ -74,7 +82,7 @@ def host_and_port(address: str) -> tuple[str, int] | None:
 
 
 def listens_at(address: str) -> str:
-    """The host, port and shared-port socket in an address, as HOST:PORT or HOST:PORT/SOCKET."""
+    """Returns the host, port and shared-port socket of an address, as HOST:PORT[/SOCKET]."""
     found, socket = _ADDRESS.match(address), _SOCKET.search(address)
     if not found:
         return address
@@ -83,7 +91,7 @@ def listens_at(address: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def endpoint(address: str) -> str:
-    """The part of an address that tells one running daemon from another.
+    """Returns the part of an address that tells one running daemon from another.
 
     Behind a broker the host and port are private, and clones share them.
     """
@@ -93,7 +101,7 @@ def endpoint(address: str) -> str:
 
 
 def hosts_in(address: str) -> set[str]:
-    """Every host that a client may connect to for this address, in lower case.
+    """Returns every host that a client may connect to for this address, in lower case.
 
     Its options can name more than the first: other interfaces, a private address and brokers.
     """

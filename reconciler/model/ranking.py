@@ -16,7 +16,7 @@ def level(finding: Finding) -> Level:
 
 
 class Harm(NamedTuple):
-    """What some findings add up to. Ignored ones are counted apart, and cost nothing."""
+    """The counts and costs of some findings. Ignored findings are counted apart, at no cost."""
 
     critical: int = 0
     warning: int = 0
@@ -26,7 +26,7 @@ class Harm(NamedTuple):
 
     @property
     def findings(self) -> int:
-        """The number of findings that are not ignored."""
+        """Returns the number of findings that are not ignored."""
         return self.critical + self.warning
 
     @property
@@ -35,7 +35,7 @@ class Harm(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """A sort key that puts the worst first, and no finding at all last."""
+        """Returns a sort key that puts the worst first, and no finding at all last."""
         cost = -self.cores, -self.jobs_held_up, -self.critical, -self.warning
         return LEVELS.index(self.level), *cost, not any(self)
 
@@ -58,7 +58,7 @@ def harm_of(findings: Iterable[Finding]) -> Harm:
         else:
             warning += 1
         cores += finding.cores
-        jobs += _jobs_held_up(finding)
+        jobs += finding.loss.jobs
     return Harm(critical, warning, ignored, cores, jobs)
 
 
@@ -67,7 +67,7 @@ def total(harms: Iterable[Harm]) -> Harm:
 
 
 def causes_of(*tiers: Sequence[Finding]) -> list[Cause]:
-    """Returns the causes, by the first tier that each is in, and then worst first.
+    """Returns the causes, ordered by the first list of findings that has each, then worst first.
 
     Within a cause, the findings keep their order.
     """
@@ -93,10 +93,5 @@ def by_worst_cause(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _rank(finding: Finding) -> tuple[int, int, int]:
-    """Orders as `Harm.rank` does, without the time that a Harm for each finding would take."""
-    return LEVELS.index(level(finding)), -finding.cores, -_jobs_held_up(finding)
-
-
-def _jobs_held_up(finding: Finding) -> int:
-    jobs = finding.evidence.get("jobs")
-    return jobs if isinstance(jobs, int) else 0
+    """Returns a sort key like `Harm.rank`, without the cost of a Harm for each finding."""
+    return LEVELS.index(level(finding)), -finding.cores, -finding.loss.jobs

@@ -7,13 +7,13 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from reconciler.model.finding import Closed, Finding
-from reconciler.model.source import Kind, Source, State
+from reconciler.model.source import DaemonKind, Source, State
 
 Verdict = Literal["clean", "warning", "critical", "unknown"]
 
 
 class SourceStatus(Struct, frozen=True):
-    kind: Kind
+    kind: DaemonKind
     name: str
     # OK, REFILLING or FAILED.
     state: State
@@ -22,7 +22,7 @@ class SourceStatus(Struct, frozen=True):
 
 
 class Seen(Struct, frozen=True):
-    """What the schedds and collectors list."""
+    """How much the schedds and collectors list."""
 
     schedds: int
     startds: int
@@ -31,7 +31,7 @@ class Seen(Struct, frozen=True):
 
 
 class Coverage(Struct, frozen=True, kw_only=True):
-    """How the startds took being asked in this cycle."""
+    """How many startds answered in this cycle, and how many did not."""
 
     startds: int
     answered: int
@@ -44,7 +44,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
 class Machine(Struct, frozen=True, gc=False):
     name: str
     slots: int
-    # The age of its newest ad in the collector, and its clock less the collector's.
+    # The age of its newest ad, and how far its clock is ahead of the collector's.
     ad_age: int | None
     skew: int | None
     # Whether a startd on it answered in this cycle.
@@ -82,7 +82,7 @@ class Report(Struct, frozen=True, kw_only=True):
     # Ads that were too malformed to read.
     skipped_ads: int = 0
     # Whether it was made from saved output, which may hold any part of a pool.
-    from_files: bool = False
+    partial: bool = False
     # Whether `scope.machines` left no machine to check.
     empty_scope: bool = False
     # Whether startds were asked, and not one of them answered.
@@ -94,18 +94,18 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def blind_spots(self) -> list[str]:
-        """Why the pool cannot be called clean even when there is no finding."""
+        """Returns the reasons why the pool cannot be called clean, even with no finding."""
         spots = [f"the check {run.name} failed: {run.error}" for run in self.checks if run.error]
         schedds = [source for source in self.sources if source.kind == "schedd"]
         spots += [f"schedd {s.name} went unread: {s.reason}" for s in schedds if s.reason]
-        if self.from_files:
+        if self.partial:
             unread = [s for s in self.sources if s.reason and s.kind != "schedd"]
             spots += [f"{s.kind} {s.name} went unread: {s.reason}" for s in unread]
         elif not self.collector_answered:
             spots.append("no collector answered")
         elif not schedds:
             spots.append("no collector lists a schedd")
-        if self.no_startd_answers and not self.from_files:
+        if self.no_startd_answers and not self.partial:
             spots.append(
                 "no startd that was asked answered (if none can be reached from here, "
                 "set direct = false under [scope])"
@@ -116,13 +116,22 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def incomplete_checks(self) -> list[str]:
-        """The checks that left something unjudged, about which the verdict says nothing."""
+        """Returns the checks that left something unjudged, which the verdict does not cover."""
         return [run.name for run in self.checks if run.unjudged]
+
+    @property
+    def unjudged_by_reason(self) -> dict[str, list[str]]:
+        """The names of the incomplete checks, by the reason that they gave."""
+        names: dict[str, list[str]] = {}
+        for run in self.checks:
+            if run.unjudged:
+                names.setdefault(run.unjudged, []).append(run.name)
+        return names
 
     @property
     def found_pool(self) -> bool:
         has_schedd = any(source.kind == "schedd" for source in self.sources)
-        return self.from_files or (self.collector_answered and has_schedd)
+        return self.partial or (self.collector_answered and has_schedd)
 
     @property
     def verdict(self) -> Verdict:

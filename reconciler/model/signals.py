@@ -1,4 +1,4 @@
-"""Which daemon gives which signal. docs/htcondor.md has the same table, with its sources.
+"""Which daemon gives which signal. docs/maintainers/htcondor.md has the table, with its sources.
 
 Absence is no evidence: a zero or a missing mark counts only if this daemon is known to give that
 signal, by its version or because it gave it before. Checks ask here, and compare no versions.
@@ -24,7 +24,7 @@ _COUNTS_NESTED_CGROUPS = (24, 8)
 _OFFERS_ALL_CORES = (24, 12)
 _LIMITS_EACH_USER = (25, 4)
 _CURBS_EACH_USER = (25, 11)
-# The one series that has data slots, but not yet their mark.
+# The only release series that has data slots, but no IsDataSlot attribute.
 _UNMARKED_DATA_SLOTS = (25, 10)
 # A job in any other state may rightly be on a slot. A Blocked job is, while its files are staged.
 _OFF_ITS_SLOT = frozenset(
@@ -49,8 +49,8 @@ def version_of(condor_version: str) -> Version | None:
     return (int(found[1]), int(found[2])) if found else None
 
 
-def learnt(known: StartdSignals, slots: Iterable[Slot]) -> StartdSignals:
-    """Adds what a startd's own answer shows to what was known of it."""
+def updated(known: StartdSignals, slots: Iterable[Slot]) -> StartdSignals:
+    """Returns what was known of a startd, with what its own slot ads now show."""
     version, counted = known.version, set()
     for slot in slots:
         if slot.processes:
@@ -67,16 +67,12 @@ def learnt(known: StartdSignals, slots: Iterable[Slot]) -> StartdSignals:
 def counts_processes(startd: StartdSignals, slot: Slot) -> bool:
     """Returns whether NumPids of this slot would be above 0 for as long as its job lives.
 
-    The version comes with a detailed read. Until then, a count that was seen is reason for one.
+    The version comes with a detailed read. Until then, an earlier count is reason for that read.
     """
     if not (startd.counts_in_cgroup if slot.in_cgroup else startd.counts_outside_cgroup):
         return False
     needed = _COUNTS_NESTED_CGROUPS if slot.in_cgroup else _MARKS_CGROUPS
     return startd.version is None or startd.version >= needed
-
-
-def has_no_process(startd: StartdSignals, slot: Slot) -> bool:
-    return slot.processes == 0 and counts_processes(startd, slot)
 
 
 def marks_disconnects(schedd: Version | None) -> bool:
@@ -101,7 +97,7 @@ def should_have_left_its_slot(job: Job) -> bool:
 
 
 def without_data_jobs(slots: list[Slot]) -> list[Slot]:
-    """Takes the job out of each data slot's ad, which names the job that it was made for."""
+    """Returns the slots with no job on any data slot, whose ad names the job it was made for."""
     return [
         structs.replace(slot, job="", holds_data=True)
         if slot.holds_data or (slot.version and _is_unmarked_data_slot(slot))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reconciler.model import signals
-from reconciler.model.ads import ON_A_SLOT, DaemonAd, Job, Slot
+from reconciler.model.ads import ON_A_SLOT, Ad, AdQuery, DaemonAd, Job, Slot
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory
 from reconciler.model.names import (
@@ -18,11 +18,12 @@ from reconciler.model.names import (
     schedd_of,
     startd_of,
 )
+from reconciler.model.rule_matches import RuleMatches
 from reconciler.model.source import Failure, Source, State
-from reconciler.model.verdicts import RuleVerdicts
-from reconciler.model.views import CollectorView, ScheddView, StartdView, View
+from reconciler.model.views import CollectorView, ScheddView, StartdView, View, Vouches
 
 _heard = attrgetter("heard")
+_cache: Any = partial(field, default_factory=dict, init=False, repr=False, compare=False)
 
 
 class Listing(NamedTuple):
@@ -36,20 +37,39 @@ class Listing(NamedTuple):
     def age(self) -> int:
         return self.collector.age(self.newest.heard)
 
+    @property
+    def dated(self) -> Slot:
+        """Returns the newest ad that says when it was sent, which a cut-down ad does not."""
+        if self.newest.sent:
+            return self.newest
+        return max(self.slots, key=lambda ad: (ad.sent > 0, ad.heard))
+
+    def skew(self, startd: StartdView | None, offset: int = 0) -> int | None:
+        """Returns how far the startd's clock is ahead of the collector's, if anything tells."""
+        ad, collector = self.dated, self.collector
+        in_ad = ad.dispatched - ad.heard - offset if ad.sent and ad.heard else None
+        if not (startd and startd.ok and startd.vouches.clock and startd.clock and collector.clock):
+            return in_ad
+        direct = round(collector.moment(startd.clock) - startd.read_at) - offset
+        if in_ad is None:
+            return direct
+        # An ad that was held up on its way looks like a slow clock, so the startd must agree.
+        return in_ad if abs(direct - in_ad) <= abs(in_ad) / 2 else min(in_ad, direct, key=abs)
+
 
 class BestSlots(NamedTuple):
     """A startd's slots: its own ads where it answered, otherwise the freshest collector's."""
 
     startd: StartdView
-    told_by: View
+    read_from: View
     slots: Sequence[Slot]
 
-    def age(self, slot: Slot, time: int) -> int:
-        """Seconds since a time in one of the ads. A copy stopped when it was sent."""
-        if not (time and slot.sent):
+    def time_in_activity(self, slot: Slot) -> int:
+        """Returns the seconds since the slot entered its activity, counting a copy's own age."""
+        if not (slot.entered_activity and slot.sent):
             return 0
-        stopped_for = 0 if self.startd.ok or slot.may_lag else self.told_by.age(slot.heard)
-        return max(0, slot.sent - time) + stopped_for
+        ad_age = 0 if self.startd.ok or slot.may_lag else self.read_from.age(slot.heard)
+        return max(0, slot.sent - slot.entered_activity) + ad_age
 
 
 class Unpaired(NamedTuple):
@@ -65,7 +85,7 @@ class Snapshot:
     startds: dict[str, StartdView] = field(default_factory=dict)
     # Startds that no collector lists, and whose own answer put them out of scope.
     left_out: frozenset[Source] = frozenset()
-    rules: RuleVerdicts = field(default_factory=RuleVerdicts)
+    rules: RuleMatches = field(default_factory=RuleMatches)
     idle: IdleJobs = field(default_factory=IdleJobs)
     memory: Memory = field(default_factory=Memory)
     # The watch clock when the cycle began, and when this look ended.
@@ -73,8 +93,24 @@ class Snapshot:
     now: float = 0.0
     # Machines come and go by design.
     elastic: bool = False
-    # Saved tool output: any part of a pool, with no second look.
-    from_files: bool = False
+    # What each daemon gave for the queries of the checks.
+    replies: dict[AdQuery[Any], dict[Source, list[Any] | Failure]] = field(default_factory=dict)
+    # Caches, each filled as it is asked.
+    _indexes: dict[int, tuple[Sequence[Slot], dict[str, Slot]]] = field(
+        default_factory=dict, init=False
+    )
+    _signals: dict[str, signals.StartdSignals] = field(default_factory=dict, init=False)
+    _claims: dict[str, dict[str, Slot]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def vouches(self) -> Vouches:
+        """Returns what every view can be relied on for."""
+        return Vouches(*map(all, zip(*{view.vouches for view in self.views()}, strict=True)))
+
+    def answers[A: Ad](self, query: AdQuery[A]) -> dict[Source, Sequence[A]]:
+        """Returns the ads of each daemon that answered a check's query, and still answers."""
+        replies = self.replies.get(query, {}).items()
+        return {by: ads for by, ads in replies if isinstance(ads, list) and self.answered(by)}
 
     def view(self, source: Source) -> View | None:
         match source.kind:
@@ -90,6 +126,13 @@ class Snapshot:
         view = self.view(source)
         return view.state if view else State.NOT_ASKED
 
+    def answered(self, source: Source) -> bool:
+        return self.state(source) in (State.OK, State.REFILLING)
+
+    def complete_collectors(self) -> list[Source]:
+        """Returns the collectors that answered, and are not refilling."""
+        return [each.source for each in self.collectors.values() if each.ok]
+
     def views(self) -> Iterator[View]:
         yield from self.collectors.values()
         yield from self.schedds.values()
@@ -102,13 +145,13 @@ class Snapshot:
         return self.schedds.get(name) or self._schedds_in_lower_case.get(name.lower())
 
     def schedd_of(self, job_id: str) -> ScheddView | None:
-        if self.from_files and "#" not in job_id:
+        if "#" not in job_id and not self.vouches.completeness:
             # Saved output may know a job by its number alone.
             return next((each for each in self.schedds.values() if job_id in each.jobs), None)
         return self.schedd_named(schedd_of(job_id))
 
     def schedd_ad(self, name: str) -> tuple[CollectorView, DaemonAd] | None:
-        """The freshest ad of a schedd."""
+        """Returns the freshest ad of a schedd, and the collector that has it."""
         ads = [(c, c.schedds[name]) for c in self.collectors.values() if name in c.schedds]
         return min(ads, key=lambda pair: pair[0].age(pair[1].heard), default=None)
 
@@ -120,15 +163,15 @@ class Snapshot:
         failure = startd.tried.get(endpoint(address))
         # Behind a broker the host and port are private, and many machines may share them.
         if failure is Failure.DENIED_OR_GONE and not behind_broker(address):
-            # One that restarts behind shared port, under any name, keeps only its host and port.
+            # A startd that restarts behind shared port, under any name, keeps only host and port.
             place = host_and_port(address)
             return any(each != endpoint(address) for each in self._answering.get(place, ()))
         return failure in (Failure.REFUSED, Failure.REPLACED)
 
     def speaks_for(self, startd: StartdView, address: str) -> bool:
-        """Returns whether a startd's answer covers the one that was at this address.
+        """Returns whether a startd's answer also holds for the startd that was at this address.
 
-        It does unless that one may still be alive out of our reach, under the same name.
+        It does, unless that may be a namesake which is still alive and out of our reach.
         """
         if not (startd.ok and address):
             return startd.ok
@@ -143,13 +186,12 @@ class Snapshot:
         """Returns what this startd process is known to report, from memory and its answer."""
         cached = self._signals.get(startd.name)
         if cached is None:
-            known = self.memory.daemons.get(startd.source)
-            cached = signals.StartdSignals()
-            if known and endpoint(known.address) == endpoint(startd.address):
-                cached = known.signals
+            known = self.memory.daemon(startd.source)
+            same_process = endpoint(known.address) == endpoint(startd.address)
+            cached = known.signals if same_process else signals.StartdSignals()
             # Two machines under one name may differ, and neither vouches for the other.
             if len(startd.processes) == 1:
-                cached = signals.learnt(cached, startd.slots)
+                cached = signals.updated(cached, startd.slots)
             self._signals[startd.name] = cached
         return cached
 
@@ -159,10 +201,11 @@ class Snapshot:
 
     @cached_property
     def listings(self) -> dict[str, list[Listing]]:
-        """By startd, freshest collector first. Offline ads are old by design and left out."""
+        """Returns each startd's listings, freshest first. Offline ads are left out."""
         listings: dict[str, list[Listing]] = {}
         for collector in self.collectors.values():
             for name, ads in collector.slots.items():
+                # An offline ad is old by design.
                 if slots := [slot for slot in ads if not slot.offline]:
                     listing = Listing(collector, slots, max(slots, key=_heard))
                     listings.setdefault(name, []).append(listing)
@@ -187,7 +230,7 @@ class Snapshot:
 
     @cached_property
     def slot_of_job(self) -> dict[str, Slot]:
-        """For each job that a slot names, one such slot."""
+        """Returns one slot for each job that any slot names."""
         return {slot.job: slot for slot in self.slots_with_jobs}
 
     @cached_property
@@ -200,13 +243,9 @@ class Snapshot:
                     several.setdefault(slot.job, [one[slot.job]]).append(slot)
         return several
 
-    def slots_running(self, job_id: str) -> Sequence[Slot]:
-        one = self.slot_of_job.get(job_id)
-        return self.jobs_on_several_slots.get(job_id, (one,)) if one else ()
-
     @cached_property
     def unpaired(self) -> Unpaired:
-        """All but the healthy majority: a connected job and a slot that name each other."""
+        """Returns the jobs and slots, except each connected job and slot that name each other."""
         unmet = self.slot_of_job.copy()
         jobs = []
         slots = [slot for several in self.jobs_on_several_slots.values() for slot in several[1:]]
@@ -225,14 +264,14 @@ class Snapshot:
         return Unpaired(jobs, [*slots, *unmet.values()])
 
     def claims_of(self, startd: StartdView) -> dict[str, Slot]:
-        """The claims that a startd itself says it holds."""
+        """Returns the slots in a startd's own answer, by their claim."""
         if (claims := self._claims.get(startd.name)) is None:
             claims = self._claims[startd.name] = {s.claim: s for s in startd.slots if s.claim}
         return claims
 
     @cached_property
-    def slots_not_plain(self) -> list[tuple[BestSlots, Slot]]:
-        """All but the healthy majority, which is unclaimed or busy and shows a process."""
+    def unusual_slots(self) -> list[tuple[BestSlots, Slot]]:
+        """Returns the slots, except the many that are unclaimed, or busy with a process."""
         return [
             (best, slot)
             for best in self.slots.values()
@@ -248,17 +287,10 @@ class Snapshot:
         queues = (schedd.jobs.values() for schedd in self.schedds.values())
         return [job for queue in queues for job in queue if job.status in ON_A_SLOT]
 
-    @cached_property
-    def claims_in_use(self) -> frozenset[str]:
-        """Claims under which a schedd says that a job runs."""
-        running = self.running_jobs()
-        parallel = (job.parallel_claims.split(",") for job in running if job.parallel_claims)
-        return frozenset(job.claim for job in running).union(*parallel) - {""}
-
     def copy_of(
         self, slot_name: str, collector: CollectorView | None = None
     ) -> tuple[CollectorView, Slot] | None:
-        """The ad of a slot in one collector, or else in the freshest that has it."""
+        """Returns a slot's ad in the given collector, or else in the freshest that has it."""
         for listing in self.listings.get(startd_of(slot_name), ()):
             wanted = collector is None or collector is listing.collector
             if wanted and (slot := self.named(listing.slots, slot_name)):
@@ -266,47 +298,20 @@ class Snapshot:
         return None
 
     def named(self, slots: Sequence[Slot], name: str) -> Slot | None:
-        """Finds a slot in one daemon's list, which is indexed the first time it is searched."""
+        """Returns the slot of this name in one daemon's list, which is indexed on first use."""
         if (indexed := self._indexes.get(id(slots))) is None:
             indexed = self._indexes[id(slots)] = slots, {slot.name.lower(): slot for slot in slots}
         return indexed[1].get(name.lower())
 
-    def listing(self, source: Source, subject: str) -> str | None:
-        """What a daemon lists under this subject: a job's run, "" for all else, or None."""
-        view = self.view(source)
-        if view is None or subject == source.name:
-            return ""
-        if isinstance(view, ScheddView):
-            job = view.jobs.get(subject)
-            return f"{job.shadow_starts} {job.claim}" if job and job.running else None
-        startd = startd_of(subject)
-        if isinstance(view, CollectorView):
-            if subject in view.schedds or subject.lower() in view.slots:
-                return ""
-            return "" if self.named(view.slots.get(startd, ()), subject) else None
-        return "" if isinstance(view, StartdView) and self.named(view.slots, subject) else None
-
-    @cached_property
-    def _indexes(self) -> dict[int, tuple[Sequence[Slot], dict[str, Slot]]]:
-        return {}
-
-    @cached_property
-    def _signals(self) -> dict[str, signals.StartdSignals]:
-        return {}
-
     @cached_property
     def _answering(self) -> dict[tuple[str, int] | None, set[str]]:
-        """The endpoints of the startds that answered with no broker, by their host and port."""
+        """Returns the endpoints of the startds that answered with no broker, by host and port."""
         answering: dict[tuple[str, int] | None, set[str]] = {}
         for startd in self.startds.values():
             for address in startd.processes:
                 if not behind_broker(address):
                     answering.setdefault(host_and_port(address), set()).add(endpoint(address))
         return answering
-
-    @cached_property
-    def _claims(self) -> dict[str, dict[str, Slot]]:
-        return {}
 
     @cached_property
     def _schedds_in_lower_case(self) -> dict[str, ScheddView]:

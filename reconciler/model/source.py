@@ -3,17 +3,24 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-Kind = Literal["collector", "schedd", "startd", "negotiator"]
+DaemonKind = Literal["collector", "schedd", "startd", "negotiator"]
 
 
 class Source(NamedTuple):
     """A daemon. It is known by its name, since its address changes when it restarts."""
 
-    kind: Kind
+    kind: DaemonKind
     name: str
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
+
+
+class Target(NamedTuple):
+    """A daemon at one of its addresses."""
+
+    source: Source
+    address: str
 
 
 class State(StrEnum):
@@ -38,4 +45,24 @@ class Failure(StrEnum):
     NO_ADDRESS = "no known address"
     UNTRUSTED_ADDRESS = "only a job gives its address"
     REPLACED = "another daemon answers at its address"
+    NOT_SAVED = "what was saved of it has no such ads"
     CRASHED = "the worker that read it crashed"
+
+
+class Unreadable(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+_DENIED = "ALLOW_READ on that daemon, and the token or other credential of this account"
+WHAT_TO_CHECK = {
+    Failure.REFUSED: "whether the daemon is running, and its log for why it stopped",
+    Failure.TIMED_OUT: "whether the host is up, the daemon hung, or a firewall is in the way",
+    Failure.DENIED: _DENIED,
+    Failure.DENIED_OR_GONE: f"whether the daemon is running, then {_DENIED}",
+    Failure.CUT_OFF: "the daemon's log, and any proxy or firewall between here and there",
+    Failure.NO_ROUTE: "whether the host is up, and the network between here and there",
+    Failure.UNKNOWN_HOST: "the spelling of the host name, and DNS",
+    Failure.NO_ADDRESS: "its log for why it stopped, and the name in scope.expected_schedds",
+    Failure.REPLACED: "whether the daemon is running, or was renamed",
+}

@@ -35,17 +35,17 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def out_of_date(self) -> bool:
-        """Whether no cycle has finished for so long that the report vouches for nothing."""
+        """Returns whether the last cycle is so old that its report cannot be relied on."""
         return self.stalled or (self.report is not None and self.report_age > self.max_age)
 
     @property
     def verdict(self) -> Verdict:
-        """The one verdict that every interface shows."""
+        """Returns the verdict that every interface shows."""
         return "unknown" if self.report is None or self.out_of_date else self.report.verdict
 
     @property
     def blind_spots(self) -> list[str]:
-        """Why the pool cannot be called clean even when there is no finding."""
+        """Returns the reasons why the pool cannot be called clean, even with no finding."""
         if self.out_of_date:
             cause = f", and the last one crashed with {self.crash}" if self.crash else ""
             return [f"no cycle has finished for {duration(self.report_age)}{cause}"]

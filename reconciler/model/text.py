@@ -5,13 +5,13 @@ from functools import lru_cache
 
 
 def printable(text: str) -> str:
-    """One line, with control characters and terminal escapes spelt out."""
+    """Returns the text as one line, with control characters and terminal escapes spelt out."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-# Remedies share most of their words and comments, and a dark rack has thousands.
+# Remedies share most of their words and comments, and one dead rack makes thousands of them.
 @lru_cache
 def shell_word(text: str) -> str:
     if text.isprintable():
@@ -24,7 +24,7 @@ def classad_string(text: str) -> str:
 
 
 def _escaped(text: str, quote: str) -> str:
-    """Backslash escapes, which bash's $'' and ClassAd strings write alike."""
+    """Returns the text with backslash escapes, which bash's $'' and ClassAd strings share."""
     text = text.replace("\\", "\\\\").replace(quote, "\\" + quote)
     if text.isprintable():
         return text
@@ -40,7 +40,7 @@ def command(*words: str) -> str:
 
 @lru_cache
 def comment(sentence: str) -> str:
-    """A line of a remedy that a shell passes over, so that the whole remedy can be pasted."""
+    """Returns a sentence as a shell comment, so that a whole remedy can be pasted."""
     return f"# {printable(sentence)}"
 
 

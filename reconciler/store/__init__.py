@@ -1,1 +1,1 @@
-"""SQLite: `writer` for `run`, `history` for everyone else. docs/database.md has the tables."""
+"""Keeps the database: `writer` is for `run`, `history` for readers. See docs/database.md."""

@@ -1,4 +1,4 @@
-"""Plain words for what SQLite and the file system report."""
+"""Puts what SQLite and the file system report into plain words."""
 
 import errno
 import sqlite3
@@ -12,22 +12,22 @@ from sqlalchemy.exc import DBAPIError
 
 from reconciler.model.errors import UserError
 
-_DAMAGED = "It is damaged. Restore a copy, or move it away to begin a new history."
+DAMAGED = "It is damaged. Restore a copy, or move it away to begin a new history."
 _NO_ACCESS = "Check that this account may {verb} it and its directory, or name another file."
 _NO_SPACE = "Free some space on its disk."
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "Another program holds a lock on it. End that program's transaction.",
     sqlite3.SQLITE_FULL: _NO_SPACE,
     sqlite3.SQLITE_IOERR: "Check its disk for free space and for faults.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_NOTADB: DAMAGED,
     sqlite3.SQLITE_READONLY: _NO_ACCESS,
     sqlite3.SQLITE_CANTOPEN: _NO_ACCESS,
 }
 
 
 @contextmanager
-def in_plain_words(verb: Literal["read", "write"], path: Path) -> Iterator[None]:
+def as_user_errors(verb: Literal["read", "write"], path: Path) -> Iterator[None]:
     """Turns a failure of the file into a UserError."""
     try:
         yield
@@ -38,15 +38,9 @@ def in_plain_words(verb: Literal["read", "write"], path: Path) -> Iterator[None]
             reason = f"{cause.strerror}{other}"
             advice = _NO_SPACE if cause.errno in (errno.ENOSPC, errno.EDQUOT) else _NO_ACCESS
         elif isinstance(cause, msgspec.DecodeError):
-            reason, advice = str(cause), _DAMAGED
+            reason, advice = str(cause), DAMAGED
         else:
-            reason, advice = (
-                str(cause),
-                _ADVICE.get(getattr(cause, "sqlite_errorcode", 0) & 255, ""),
-            )
+            primary_code = getattr(cause, "sqlite_errorcode", 0) & 255
+            reason, advice = str(cause), _ADVICE.get(primary_code, "")
         message = f"Cannot {verb} the database {path}: {reason}. {advice.format(verb=verb)}"
         raise UserError(message.strip()) from None
-
-
-def damaged(path: Path) -> UserError:
-    return UserError(f"The database {path} fails SQLite's check, and was left as it is. {_DAMAGED}")

@@ -1,4 +1,4 @@
-"""The database file while `run` has it open, and what others have done to it meanwhile."""
+"""Holds the database file open for `run`, and notices what other programs do to it."""
 
 import contextlib
 import os
@@ -13,16 +13,16 @@ _WAL_BYTES_KEPT = 32 << 20
 
 class DatabaseFile:
     def __init__(self, path: Path) -> None:
-        """Locks it, checks it, and makes or upgrades it."""
+        """Locks and checks the file, and creates or upgrades the database in it."""
         self._path = path
         with contextlib.ExitStack() as held:
-            # Before the locks, whose file should not appear beside one that is not ours.
+            # Before locking, so that no .lock file appears beside another program's file.
             identity.is_ours(path)
             require_writable(path)
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = held.enter_context(lock.acquire(path))
-            self._signature = lock.sign(path)
-            held.callback(lambda: self._signature.close())
+            self._pid_file = lock.write_pid_file(path)
+            held.callback(lambda: self._pid_file.close())
             old_format = upgrading.inspect(path)
             self.connection = held.enter_context(sqlite.connect(path, "rw"))
             # Before WAL mode, so that the file's header says it is ours from the first commit.
@@ -33,8 +33,8 @@ class DatabaseFile:
             self._page_size: int = self._driver.execute("PRAGMA page_size").fetchone()[0]
             self._commits_of_others = self._data_version()
             self._wal = held.enter_context(Path(f"{path}-wal").open("r+b"))
-            self._companions = self._inodes_of_companions()
-            self._own_stamp = self._stamp()
+            self._wal_and_shm = self._wal_and_shm_inodes()
+            self._as_we_left_it = self._size_and_mtime()
             self.finish_write()
             self._held = held.pop_all()
 
@@ -44,17 +44,21 @@ class DatabaseFile:
             return "deleted or replaced"
         if not identity.is_our_header(os.pread(self._file.fileno(), identity.HEADER_BYTES, 0)):
             return "emptied or overwritten"
-        if self._is_hollow():
+        if self._has_blank_pages():
             return "emptied"
-        return "overwritten" if self._stamp() != self._own_stamp and self._differs() else None
+        return (
+            "overwritten"
+            if self._size_and_mtime() != self._as_we_left_it and self._is_damaged_or_another()
+            else None
+        )
 
-    def lost_companions(self) -> bool:
-        """Returns whether its -wal or -shm is gone, which hides our commits from all others."""
-        return self._inodes_of_companions() != self._companions
+    def lost_wal_or_shm(self) -> bool:
+        """Returns whether the -wal or -shm file is gone, which hides our commits from readers."""
+        return self._wal_and_shm_inodes() != self._wal_and_shm
 
-    def keep_signed(self) -> None:
-        if _inode(lock.signature_of(self._path)) != os.fstat(self._signature.fileno()).st_ino:
-            deleted, self._signature = self._signature, lock.sign(self._path)
+    def restore_pid_file(self) -> None:
+        if _inode(lock.pid_file_of(self._path)) != os.fstat(self._pid_file.fileno()).st_ino:
+            deleted, self._pid_file = self._pid_file, lock.write_pid_file(self._path)
             deleted.close()
 
     def rows_were_changed(self) -> bool:
@@ -63,16 +67,16 @@ class DatabaseFile:
         return before != self._commits_of_others
 
     def finish_write(self) -> None:
-        """Moves the commit from the -wal into the file, where it hides nothing that others do."""
+        """Moves the commit from the -wal into the file, so that `loss` sees any later damage."""
         self._own_last_cycle = self._last_cycle()
         if not self.loss():
             # The commit stands even if a full disk prevents this.
             with contextlib.suppress(sqlite3.Error):
                 self._driver.execute("PRAGMA wal_checkpoint(PASSIVE)")
-            self._own_stamp = self._stamp()
+            self._as_we_left_it = self._size_and_mtime()
 
     def close(self) -> None:
-        is_debris = self._is_at_its_path() and self._is_hollow()
+        was_emptied = self._is_at_its_path() and self._has_blank_pages()
         if self.loss():
             # Otherwise SQLite would copy these pages into what is now another file.
             self._wal.truncate(0)
@@ -82,22 +86,22 @@ class DatabaseFile:
             with contextlib.suppress(sqlite3.Error):
                 self._driver.execute("PRAGMA journal_mode = DELETE")
         self._held.close()
-        if is_debris:
+        if was_emptied:
             self._path.replace(f"{self._path}.emptied")
 
     def _is_at_its_path(self) -> bool:
         return _inode(self._path) == os.fstat(self._file.fileno()).st_ino
 
-    def _is_hollow(self) -> bool:
-        """Returns whether it was emptied while SQLite wrote to it, which leaves pages of zeros.
+    def _has_blank_pages(self) -> bool:
+        """Returns whether the file was emptied while SQLite wrote, which leaves pages of zeros.
 
         The second page is never blank, and no save writes it: it holds the format's number.
         """
         second = os.pread(self._file.fileno(), self._page_size, self._page_size)
         return second == bytes(self._page_size)
 
-    def _differs(self) -> bool:
-        """Returns whether it is damaged, or is not the database that we last saved to."""
+    def _is_damaged_or_another(self) -> bool:
+        """Returns whether the file is damaged, or is not the database that we last saved to."""
         # SQLite would read the pages that it has in memory.
         self._driver.execute("PRAGMA shrink_memory")
         try:
@@ -112,16 +116,16 @@ class DatabaseFile:
     def _data_version(self) -> int:
         return int(self._driver.execute("PRAGMA data_version").fetchone()[0])
 
-    def _inodes_of_companions(self) -> tuple[int | None, int | None]:
+    def _wal_and_shm_inodes(self) -> tuple[int | None, int | None]:
         return _inode(Path(f"{self._path}-wal")), _inode(Path(f"{self._path}-shm"))
 
-    def _stamp(self) -> tuple[int, int]:
+    def _size_and_mtime(self) -> tuple[int, int]:
         stat = os.fstat(self._file.fileno())
         return stat.st_size, stat.st_mtime_ns
 
 
 def require_writable(path: Path) -> None:
-    """An open file stays writable whatever its mode becomes, and to root any file is."""
+    """Refuses a read-only file, though an open file stays writable and root may write any."""
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         raise UserError(
             f"Cannot write the database {path}: it is read-only. Let this account write it."

@@ -1,39 +1,42 @@
-"""Each finding is one row, from its opening until retention ends."""
+"""Keeps each finding as one row, from its opening until retention ends."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.json import Decoder, decode
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, bindparam, func, null, select
 
-from reconciler.model.finding import Closed, Finding, FindingKey, timestamp
+from reconciler.model.action import AnyAction
+from reconciler.model.finding import Closed, Finding, FindingKey, Loss, timestamp
 from reconciler.model.memory import OpenFinding
 from reconciler.model.source import Source
+from reconciler.model.subject import AnySubject, Subject
 from reconciler.store.sqlite import for_each_row, to_json
 from reconciler.store.tables import findings as table
 
 # Keeps a cycle short when retention has just been lowered.
 _PRUNED_AT_ONCE = 20_000
 _is_open = table.c.resolved.is_(None)
+_COLUMNS = table.c.keys()
+_CONTENT = _COLUMNS[_COLUMNS.index("subject") : _COLUMNS.index("first_evidence")]
 
 
-class _Tracking(Struct, gc=False):
-    """An OpenFinding without its Finding."""
+class _Memory(Struct, gc=False):
+    """The `memory` column: what an OpenFinding holds beyond the other columns of its row."""
 
     signature: str
     listed_by: Source
-    listing: str | None
-    needs: frozenset[Source]
+    entry: str | None = field(name="listing")
+    must_read: frozenset[Source] = field(name="needs")
     verified: float
+    # A row from format 0001 lacks the rest, until its finding next gets a second look.
     steady_since: float | None = None
-    identity: str | None = None
-
-
-_tracked = attrgetter(*_Tracking.__struct_fields__)
+    subject: AnySubject | None = None
+    actions: Sequence[AnyAction] = ()
+    loss: Loss = Loss()
 
 
 class _Saved(NamedTuple):
@@ -45,16 +48,17 @@ class _Saved(NamedTuple):
 
 def finding_in(row: Sequence[Any]) -> Finding:
     _, check, key, since, _, _, subject, machine, schedd, kind, daemon, *rest = row
-    severity, confidence, cores, ignored, summary, remedy, evidence, _, _ = rest
+    severity, confidence, cores, ignored, summary, remedy, evidence, _, _, began = rest
     return Finding(
         check=check,
         key=key,
-        subject=subject,
+        subject=Subject(subject),
         machine=machine,
         schedd=schedd,
         severity=severity,
         confidence=confidence,
         since=datetime.fromisoformat(since),
+        began=datetime.fromisoformat(began),
         summary=summary,
         evidence=decode(evidence),
         remedy=remedy,
@@ -65,25 +69,27 @@ def finding_in(row: Sequence[Any]) -> Finding:
 
 
 def _content(of: Finding) -> tuple[Any, ...]:
-    """The columns from `subject` to `evidence`."""
-    where = of.subject, of.machine, of.schedd, *of.blame
+    """Returns the columns that can change while a finding is open: `subject` to `evidence`."""
+    where = of.subject.name, of.machine, of.schedd, *of.blame
     # An ad can claim any number of cores, and SQLite's integers end at 64 bits.
     weight = of.severity, of.confidence, max(0, min(of.cores, 2**63 - 1)), of.ignored
     return *where, *weight, of.summary, of.remedy, to_json(of.evidence)
 
 
-_CONTENT = table.c.keys()[6:-2]
-
-
-def _tracking(of: OpenFinding) -> str:
-    return to_json(_Tracking(*_tracked(of)))
+def _memory(of: OpenFinding) -> str:
+    sources = of.listed_by, of.entry, of.must_read
+    facts = of.finding.subject, of.finding.actions, of.finding.loss
+    return to_json(_Memory(of.signature, *sources, of.verified, of.steady_since, *facts))
 
 
 def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
-    standing, decoder = {}, Decoder(_Tracking)
+    standing, decoder = {}, Decoder(_Memory)
     for row in connection.execute(table.select().where(_is_open)):
-        finding, tracking = finding_in(row), decoder.decode(row.memory)
-        standing[finding.check, finding.key] = OpenFinding(finding=finding, **asdict(tracking))
+        memory = asdict(decoder.decode(row.memory))
+        subject = memory.pop("subject") or Subject(row.subject)
+        actions, loss = memory.pop("actions"), memory.pop("loss")
+        finding = replace(finding_in(row), subject=subject, actions=actions, loss=loss)
+        standing[finding.check, finding.key] = OpenFinding(finding=finding, **memory)
     return standing
 
 
@@ -93,10 +99,10 @@ def prune(connection: Connection, closed_before: datetime) -> None:
 
 
 class Findings:
-    """It knows the open rows, so it must be discarded when a transaction is rolled back."""
+    """Writes the findings. It remembers the open rows, so discard it after a rollback."""
 
     def __init__(self, connection: Connection, loaded: Mapping[FindingKey, OpenFinding]) -> None:
-        """`loaded` is what the open rows are known to hold. The others get rewritten."""
+        """Takes the open rows to hold what is in `loaded`. The next save rewrites others."""
         self._connection = connection
         self._last_id: int = connection.scalar(select(func.max(table.c.id))) or 0
         open_rows = select(table.c.id, table.c.check_name, table.c.key, table.c.since)
@@ -111,7 +117,7 @@ class Findings:
         closed: Iterable[tuple[Closed, datetime]],
         now: datetime,
     ) -> None:
-        """`closed` has all that closed since the last commit, even those that it never saw open."""
+        """Writes what changed. `closed` is all that closed since the last commit, saved or not."""
         before, self._open = self._open, {}
         added: list[tuple[Any, ...]] = []
         changed: list[tuple[Any, ...]] = []
@@ -120,7 +126,8 @@ class Findings:
         def add(finding: Finding, end: tuple[str | None, str | None], memory: str | None) -> int:
             self._last_id += 1
             identity = self._last_id, finding.check, finding.key, timestamp(finding.since)
-            added.append((*identity, *end, *_content(finding), None, memory))
+            began = timestamp(finding.began)
+            added.append((*identity, *end, *_content(finding), None, memory, began))
             return self._last_id
 
         def take(finding: Finding) -> _Saved | None:
@@ -139,13 +146,13 @@ class Findings:
                 add(finding, end, None)
         for key, each in standing.items():
             if not (saved := take(each.finding)):
-                row_id = add(each.finding, (None, None), _tracking(each))
+                row_id = add(each.finding, (None, None), _memory(each))
                 saved = _Saved(row_id, each.finding.since, each)
             elif saved.standing is not each:
-                changed.append((*_content(each.finding), _tracking(each), saved.id))
+                changed.append((*_content(each.finding), _memory(each), saved.id))
                 saved = _Saved(saved.id, saved.since, each)
             self._open[key] = saved
-        # These closed so long before this commit that it was not kept how.
+        # These closed while saving failed, too long ago for their outcome to be remembered.
         ended += [(timestamp(max(now, s.since)), "expired", s.id) for s in before.values()]
 
         first_evidence = func.coalesce(table.c.first_evidence, table.c.evidence)
@@ -154,7 +161,7 @@ class Findings:
         for_each_row(self._connection, table.insert(), added)
 
     def _update(self, columns: list[str], rows: list[tuple[Any, ...]], **others: Any) -> None:
-        """Each row has the columns, in the table's order, and then the id."""
+        """Updates rows, each given as the columns' values in the table's order and then its id."""
         values: dict[str, Any] = {column: bindparam(column) for column in columns} | others
         update = table.update().values(values).where(table.c.id == bindparam("row"))
         for_each_row(self._connection, update, rows)

@@ -3,35 +3,23 @@
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
 from reconciler.model.errors import UserError
-from reconciler.model.finding import Finding, timestamp
+from reconciler.model.finding import timestamp
 from reconciler.store import identity, sqlite
-from reconciler.store.failures import in_plain_words
+from reconciler.store.failures import as_user_errors
 from reconciler.store.findings import finding_in
 from reconciler.store.tables import findings, last_cycle
-
-T = TypeVar("T")
 
 # Each batch has a transaction of its own, so that a pager left open holds no lock.
 _BATCH = 500
 _SERVICE_DATABASE = "/var/lib/htcondor-reconciler/reconciler.db"
 
 
-class Entry(NamedTuple):
-    finding: Finding
-    # Both None while it is open.
-    resolved: str | None
-    outcome: str | None
-
-    def as_json(self) -> dict[str, Any]:
-        return self.finding.as_json() | {"resolved": self.resolved, "outcome": self.outcome}
-
-
-class Outline(NamedTuple):
+class BriefRow(NamedTuple):
     """A finding without its wording, which is most of a row. The fields name their columns."""
 
     since: str
@@ -44,11 +32,11 @@ class Outline(NamedTuple):
 
 
 class History:
-    """Every method raises UserError when the file fails it."""
+    """A read-only database. Every method raises UserError if the file cannot be read."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with in_plain_words("read", path):
+        with as_user_errors("read", path):
             if not identity.is_ours(path):
                 raise UserError(
                     f"There is no database at {path}. `run` makes one. Name it with --database; "
@@ -56,7 +44,9 @@ class History:
                 )
             self._connection = connection = sqlite.connect(path, "ro")
             with connection.begin():
-                identity.format_of(connection, path)
+                # Only `run` upgrades a file, and format 0001 lacks the last column, `began`.
+                lacks_began = identity.format_of(connection, path) == "0001"
+                self._columns = (*findings.c[:-1], findings.c.since) if lacks_began else findings.c
                 self.last_cycle: str | None = connection.scalar(select(last_cycle.c.finished))
 
     def close(self) -> None:
@@ -65,14 +55,14 @@ class History:
     def has_check(self, name: str) -> bool:
         return bool(self._rows(select(findings.c.id).where(findings.c.check_name == name).limit(1)))
 
-    def entries(self, since: datetime | None, checks: Collection[str]) -> Iterator[Entry]:
-        """Those that were open at any time from `since` on, in the order they opened."""
-        return self._read(findings.select(), _entry, since, checks)
+    def entries(self, since: datetime | None, checks: Collection[str]) -> Iterator[dict[str, Any]]:
+        """Yields the JSON of the findings open at any time from `since` on, oldest first."""
+        return self._read(select(*self._columns), _entry, since, checks)
 
-    def outlines(self, since: datetime | None, checks: Collection[str]) -> Iterator[Outline]:
-        return self._read(select(*findings.c[Outline._fields]), Outline._make, since, checks)
+    def brief_rows(self, since: datetime | None, checks: Collection[str]) -> Iterator[BriefRow]:
+        return self._read(select(*findings.c[BriefRow._fields]), BriefRow._make, since, checks)
 
-    def _read(
+    def _read[T](
         self, query: Any, make: Callable[[Any], T], since: datetime | None, checks: Collection[str]
     ) -> Iterator[T]:
         wanted = select(findings.c.id)
@@ -85,14 +75,14 @@ class History:
         ids = sorted(row_id for (row_id,) in self._rows(wanted))
         for start in range(0, len(ids), _BATCH):
             batch = query.where(findings.c.id.in_(ids[start : start + _BATCH]))
-            with in_plain_words("read", self._path):
+            with as_user_errors("read", self._path):
                 made = list(map(make, self._rows(batch.order_by(findings.c.id))))
             yield from made
 
     def _rows(self, query: Any) -> list[Any]:
-        with in_plain_words("read", self._path), self._connection.begin():
+        with as_user_errors("read", self._path), self._connection.begin():
             return list(self._connection.execute(query).all())
 
 
-def _entry(row: Any) -> Entry:
-    return Entry(finding_in(row), row.resolved, row.outcome)
+def _entry(row: Any) -> dict[str, Any]:
+    return finding_in(row).as_json() | {"resolved": row.resolved, "outcome": row.outcome}

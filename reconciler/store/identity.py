@@ -13,7 +13,7 @@ _APPLICATION_ID_AT = slice(68, 72)
 
 
 def is_ours(path: Path) -> bool:
-    """False for a missing or empty file. Raises UserError for anything else that is not ours.
+    """Returns False for a missing or empty file. Raises UserError for any other that is not ours.
 
     Call it with no connection open: closing a file drops all of a process's locks on it. It does
     without SQLite, which would roll back or checkpoint another program's journal.
@@ -38,7 +38,7 @@ def is_our_header(header: bytes) -> bool:
 
 
 def format_of(connection: Connection, path: Path) -> str:
-    """Raises UserError for a format that is newer than this release."""
+    """Returns the database's format. Raises UserError if it is newer than this release's."""
     found = str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
     if found > FORMAT:
         raise UserError(

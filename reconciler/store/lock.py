@@ -1,4 +1,4 @@
-"""One `run` for each database. The kernel drops the lock however its holder ends."""
+"""Allows one `run` for each database. The kernel drops the lock however its holder ends."""
 
 import fcntl
 import os
@@ -21,16 +21,16 @@ def acquire(database: Path) -> BinaryIO:
     return _locked(file, database)
 
 
-def sign(database: Path) -> BinaryIO:
-    """Locks the file beside it that names the holder. That lock outlasts a deleted database."""
-    file = _locked(signature_of(database).open("a+b", buffering=0), database)
+def write_pid_file(database: Path) -> BinaryIO:
+    """Locks the .lock file and names this process in it. That lock outlasts a deleted database."""
+    file = _locked(pid_file_of(database).open("a+b", buffering=0), database)
     started = timestamp(datetime.now(UTC))
     file.truncate(0)
     file.write(f"process {os.getpid()} on {socket.gethostname()}, since {started}\n".encode())
     return file
 
 
-def signature_of(database: Path) -> Path:
+def pid_file_of(database: Path) -> Path:
     return Path(f"{database}.lock")
 
 
@@ -39,8 +39,8 @@ def _locked(file: BinaryIO, database: Path) -> BinaryIO:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
-        signature = signature_of(database)
-        holder = signature.read_text(errors="replace")[:500].strip() if signature.exists() else ""
+        pid_file = pid_file_of(database)
+        holder = pid_file.read_text(errors="replace")[:500].strip() if pid_file.exists() else ""
         raise UserError(
             f"Another `htcondor-reconciler run` is using {database}{holder and f': {holder}'}. "
             "Stop that one, or name another file with --database."

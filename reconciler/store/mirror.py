@@ -15,23 +15,19 @@ Row = tuple[Any, ...]
 class _Stored(NamedTuple):
     """All that is kept of a part between cycles: 16 bytes a row."""
 
-    hashes: "array[int]"
-    ids: "array[int]"
-
-
-def _nothing() -> _Stored:
-    return _Stored(array("q"), array("q"))
+    hashes: array[int]
+    ids: array[int]
 
 
 class Mirror:
-    """The `owner_columns` after the id divide the table into parts, such as one for each schedd.
+    """Writes one table. It remembers the rows, so discard it after a rollback.
 
-    It knows the table's content, so it must be discarded when a transaction is rolled back.
+    The `owner_columns` after the id divide the table into parts, such as one for each schedd.
     """
 
     def __init__(self, connection: Connection, table: Table, owner_columns: int = 0) -> None:
         self._connection, self._table = connection, table
-        self._parts: dict[Row, _Stored] = defaultdict(_nothing)
+        self._parts: dict[Row, _Stored] = defaultdict(lambda: _Stored(array("q"), array("q")))
         self._last_id = 0
         split = 1 + owner_columns
         for row in connection.execute(table.select().order_by(table.c.id)):
@@ -40,11 +36,11 @@ class Mirror:
             part.ids.append(self._last_id)
 
     def replace(self, rows: Iterable[Row]) -> None:
-        """For a table in one part. New rows get rising ids."""
+        """Replaces the rows of a table that has one part. New rows get rising ids."""
         self.replace_parts({(): rows})
 
     def replace_parts(self, parts: Mapping[Row, Iterable[Row] | None]) -> None:
-        """By owner. A part given as None stays as it is, and one that is not given is deleted."""
+        """Replaces each owner's rows. A part given as None stays, and one not given is deleted."""
         gone = [
             i for owner in self._parts.keys() - parts.keys() for i in self._parts.pop(owner).ids
         ]

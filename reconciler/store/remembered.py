@@ -1,4 +1,4 @@
-"""What `run` carries on from after a restart, apart from the findings."""
+"""Loads and saves what `run` needs to carry on after a restart, apart from the findings."""
 
 from datetime import datetime
 
@@ -27,6 +27,10 @@ def load_memory(connection: Connection) -> Memory:
             Source(row.kind, row.name): decode(row.memory, type=KnownDaemon)
             for row in connection.execute(tables.daemons.select())
         },
+        states={
+            row.check_name: decode(row.memory)
+            for row in connection.execute(tables.check_states.select())
+        },
     )
 
 
@@ -48,6 +52,7 @@ class Remembered:
         self._last_cycle = Mirror(connection, tables.last_cycle)
         self._daemons = Mirror(connection, tables.daemons)
         self._watches = Mirror(connection, tables.watches)
+        self._states = Mirror(connection, tables.check_states)
         self._alerts = Mirror(connection, tables.alerts)
         self._alerter = Mirror(connection, tables.alerter)
         self._outbox = Mirror(connection, tables.outbox)
@@ -59,6 +64,8 @@ class Remembered:
             for source, known in memory.daemons.items()
         )
         self._watches.replace((*key, to_json(watch)) for key, watch in memory.watches.items())
+        states = memory.states.items()
+        self._states.replace((name, to_json(state)) for name, state in states if state.stored)
 
     def save_alerts(self, memory: AlertMemory) -> None:
         self._alerter.replace([(to_json(structs.replace(memory, alerts={}, outbox=())),)])

@@ -1,4 +1,4 @@
-"""Connections, and what goes into them."""
+"""Opens connections to SQLite, and writes rows through them."""
 
 import sqlite3
 from pathlib import Path
@@ -8,14 +8,14 @@ import msgspec
 from sqlalchemy import ClauseElement, Connection, NullPool, create_engine, event
 
 # How long to wait for another program's lock. A cycle is published no later than this.
-_PATIENCE = 2
+_BUSY_TIMEOUT = 2
 
 
 def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
     def driver() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(
-            uri, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            uri, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
         )
 
     engine = create_engine("sqlite://", creator=driver, poolclass=NullPool, hide_parameters=True)
@@ -26,7 +26,7 @@ def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
 
 
 def driver_of(connection: Connection) -> sqlite3.Connection:
-    """For what must happen outside a transaction."""
+    """Returns the driver's own connection, for what must happen outside a transaction."""
     driver = connection.connection.driver_connection
     assert isinstance(driver, sqlite3.Connection)
     return driver
@@ -35,7 +35,7 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
 def for_each_row(
     connection: Connection, statement: ClauseElement, rows: list[tuple[Any, ...]]
 ) -> None:
-    """Rows in the order of its parameters. Tuples go in twice as fast as dictionaries."""
+    """Runs the statement for each tuple of parameters, which is twice as fast as with dicts."""
     if rows:
         connection.exec_driver_sql(str(statement.compile(connection)), rows)
 

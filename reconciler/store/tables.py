@@ -5,7 +5,7 @@ from sqlalchemy import Column, Float, Index, Integer, MetaData, Table, Text, tex
 # In the file's header, where it tells our databases from any other program's: "HTCR".
 APPLICATION_ID = 0x48544352
 # The newest revision in migrations/versions.
-FORMAT = "0001"
+FORMAT = "0002"
 
 metadata = MetaData()
 
@@ -57,6 +57,7 @@ readings = _table("readings", kind=Text, name=Text, read_at=Text)
 last_cycle = _table("last_cycle", finished=Text, clock=Float)
 daemons = _table("daemons", kind=Text, name=Text, address=Text, failure=Text, memory=Text)
 watches = _table("watches", check_name=Text, key=Text, memory=Text)
+check_states = _table("check_states", check_name=Text, memory=Text)
 alerts = _table("alerts", key=Text, memory=Text)
 alerter = _table("alerter", memory=Text)
 outbox = _table("outbox", receiver=Text, created=Text, memory=Text)
@@ -82,6 +83,7 @@ findings = _table(
     evidence=Text,
     first_evidence=Text,
     memory=Text,
+    began=Text,
 )
 Index(
     "findings_open",

@@ -7,8 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import Connection
+lazy from alembic import command
+lazy from alembic.config import Config
 
-from reconciler.store import failures, identity, sqlite
+from reconciler.model.errors import UserError
+from reconciler.store import identity, sqlite
+from reconciler.store.failures import DAMAGED
 from reconciler.store.tables import FORMAT
 
 log = logging.getLogger(__name__)
@@ -17,7 +21,7 @@ MIGRATIONS = "reconciler.migrations:"
 
 
 def inspect(path: Path) -> str | None:
-    """The file's format, or None if it is still to be made. Raises UserError if it is unfit."""
+    """Returns the file's format, or None if it is yet to be made. Raises UserError if unusable."""
     if not identity.is_ours(path):
         return None
     # Only a writer can undo a transaction that was killed outside WAL mode.
@@ -27,7 +31,9 @@ def inspect(path: Path) -> str | None:
             return None
         found = identity.format_of(connection, path)
         if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
-            raise failures.damaged(path)
+            raise UserError(
+                f"The database {path} fails SQLite's check, and was left as it is. {DAMAGED}"
+            )
     return found
 
 
@@ -35,8 +41,6 @@ def upgrade(connection: Connection, path: Path, old_format: str | None) -> None:
     if old_format == FORMAT:
         return
     # Alembic is slow to import, and seldom needed.
-    from alembic import command
-    from alembic.config import Config
 
     if old_format:
         copy = identity.copy_before_upgrade(path, old_format)

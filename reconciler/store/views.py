@@ -1,10 +1,9 @@
-"""The three views. A daemon that was not read keeps the rows of its last answer."""
+"""Saves the three views. A daemon that was not read keeps the rows of its last answer."""
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import chain
 from operator import attrgetter
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -13,8 +12,6 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.views import CollectorView, View
 from reconciler.store import tables
 from reconciler.store.mirror import Mirror, Row
-
-V = TypeVar("V", bound=View)
 
 # In the order of the tables' columns.
 _SLOT = ("name", "state", "activity", "job", "claim", "entered_activity")
@@ -45,7 +42,7 @@ class Views:
         )
 
 
-def _parts(
+def _parts[V: View](
     views: Mapping[str, V], rows: Callable[[V], Iterable[Row]]
 ) -> dict[Row, Iterable[Row] | None]:
     return {(name,): rows(view) if _was_read(view) else None for name, view in views.items()}

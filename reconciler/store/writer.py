@@ -1,4 +1,4 @@
-"""The one connection that writes."""
+"""Loads and saves the state of `run`, through the only connection that writes."""
 
 import contextlib
 import logging
@@ -17,7 +17,7 @@ from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
 from reconciler.store import findings, remembered
-from reconciler.store.failures import in_plain_words
+from reconciler.store.failures import as_user_errors
 from reconciler.store.file import DatabaseFile, require_writable
 from reconciler.store.views import Views
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class _Tables:
-    """What is known of the database's content."""
+    """The writers of all tables, which remember what the database holds."""
 
     def __init__(self, connection: Connection, loaded: Memory) -> None:
         self.connection = connection
@@ -38,7 +38,7 @@ class _Tables:
 
 
 class Store:
-    """Every method raises UserError when the file fails it. Use it from one thread at a time."""
+    """The database of `run`. Use it from one thread at a time. A failure raises UserError."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path))
@@ -46,11 +46,11 @@ class Store:
         self._tables: _Tables | None = None
         # What last became of the file, and when we noticed, on the monotonic clock.
         self.last_loss: tuple[str, float] | None = None
-        with in_plain_words("write", self.path):
+        with as_user_errors("write", self.path):
             self._file: DatabaseFile | None = DatabaseFile(self.path)
 
     def load(self) -> tuple[Memory, AlertMemory]:
-        with in_plain_words("read", self.path), (connection := self._opened().connection).begin():
+        with as_user_errors("read", self.path), (connection := self._opened().connection).begin():
             memory = remembered.load_memory(connection)
             self._tables = _Tables(connection, memory)
             return memory, remembered.load_alerts(connection)
@@ -63,7 +63,7 @@ class Store:
         alerts: AlertMemory,
         retention: timedelta,
     ) -> None:
-        """One transaction. What a failed one should have written, the next good one writes."""
+        """Saves a cycle in one transaction. What a failed save missed, the next good one writes."""
         now = report.finished
         self._unsaved.extend((closed, now) for closed in report.closed)
         with self._transaction() as tables:
@@ -89,7 +89,7 @@ class Store:
             log.error(f"the database was {loss}, and its history is lost with it")
             self.last_loss = loss, time.monotonic()
             self.close()
-        elif self._file and self._file.lost_companions():
+        elif self._file and self._file.lost_wal_or_shm():
             log.warning("the database's -wal or -shm file was deleted, so it is opened again")
             self.close()
         if not self._file:
@@ -98,11 +98,11 @@ class Store:
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[_Tables]:
-        with in_plain_words("write", self.path):
+        with as_user_errors("write", self.path):
             file = self._opened()
             tables, self._tables = self._tables, None
             require_writable(self.path)
-            file.keep_signed()
+            file.restore_pid_file()
             with file.connection.begin():
                 if file.rows_were_changed():
                     log.warning("another program changed the database; what is open is rewritten")

@@ -1,5 +1,1 @@
-"""Metrics, the JSON API and the status page, all made from the last finished cycle."""
-
-from reconciler.web.server import WebServer
-
-__all__ = ["WebServer"]
+"""Serves the metrics, the JSON API and the status page, all made from the last finished cycle."""

@@ -1,4 +1,4 @@
-"""Who is served what, and the headers that keep a browser from doing more than show it."""
+"""Decides who is served what, and sets headers that let a browser do no more than show it."""
 
 from collections.abc import Callable
 from ipaddress import ip_address
@@ -62,7 +62,7 @@ class Guard:
 
 
 def _is_foreign(header: str | None, settings: Settings) -> bool:
-    """Another site's page can reach loopback through a name of its own, which Host then shows."""
+    """Returns whether Host is a foreign name, by which another site's page can reach loopback."""
     if header is None:  # No browser leaves it out, and some health checkers do.
         return False
     host = host_in(header) or ""

@@ -1,4 +1,4 @@
-"""What programs read: /metrics, /healthz and /api/findings."""
+"""Serves what programs read: /metrics, /healthz and /api/findings."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -11,21 +11,21 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response, Strea
 from reconciler.config import Settings
 from reconciler.model.report import Report
 from reconciler.model.status import Status
-from reconciler.web.metrics import Metrics
+from reconciler.web.metrics import exposition
 
 # Other requests get their turn between the pieces.
 FINDINGS_PER_PIECE = 500
 
 
 class Api:
-    """These are async so that they never queue for a thread behind a page."""
+    """The endpoints are async, so that they never queue for a thread behind a page."""
 
     def __init__(self, settings: Callable[[], Settings], status: Callable[[], Status]) -> None:
         self._settings = settings
         self._status = status
 
     async def metrics(self, _: Request) -> Response:
-        text = Metrics(self._status(), self._settings()).exposition()
+        text = exposition(self._status(), self._settings())
         return Response(text, media_type="text/plain; version=0.0.4")
 
     async def health(self, _: Request) -> Response:

@@ -1,4 +1,4 @@
-"""Every address that is served."""
+"""Routes every address that is served."""
 
 from collections.abc import Callable
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import lru_cache, partial
 from math import ceil
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from reconciler.model import ranking
 from reconciler.model.finding import Finding, FindingKey
@@ -14,12 +14,10 @@ from reconciler.model.report import Report
 from reconciler.web import ranked, searching, tiles
 from reconciler.web.latest import once_per_report
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    """Each field is a query parameter. An empty one lets everything through."""
+    """A choice of findings. Each field is a query parameter, and an empty one chooses all."""
 
     q: str = ""
     check: str = ""
@@ -63,7 +61,7 @@ class Filter:
 
 @once_per_report
 def _recent_answers(report: Report) -> Callable[[Filter], list[Cause]]:
-    """Returns `Filter.apply` with a memory, since an open page repeats its query every 10 s."""
+    """Returns `Filter.apply` with a cache, since an open page repeats its query every 10 s."""
     return lru_cache(maxsize=8)(partial(Filter.apply, report=report))
 
 
@@ -86,15 +84,15 @@ def machines_matching(search: str, report: Report) -> list[tiles.Tile]:
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     items: Sequence[T]
     number: int
     last: int
 
 
-def page_of(items: Sequence[T], asked: str, size: int) -> Page[T]:
-    """Returns the nearest page there is, since the list may have shrunk under an old link."""
-    last = max(1, ceil(len(items) / size))
+def page_of[T](items: Sequence[T], query: Mapping[str, str], size: int) -> Page[T]:
+    """Returns the page asked for, or the nearest: the list may have shrunk under an old link."""
+    asked, last = query.get("page", ""), max(1, ceil(len(items) / size))
     number = min(max(1, int(asked)), last) if asked.isdecimal() else 1
     return Page(items[(number - 1) * size : number * size], number, last)
 

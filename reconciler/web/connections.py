@@ -17,7 +17,7 @@ ACCEPTED_AT_ONCE = 16
 
 
 class BoundedConnection(H11Protocol):
-    """Past the bound the longest silent connection is closed, so none keeps a health check out."""
+    """A connection that times out. At the limit the longest silent one makes room for the new."""
 
     _timer: asyncio.TimerHandle
 

@@ -13,32 +13,26 @@ from markupsafe import Markup
 
 # In a checkout this is a link to the top-level docs/. A wheel holds the files themselves.
 DOCS = Path(__file__).with_name("docs")
+INDEX = "README.md"
 
 
 @cache
 def addresses() -> dict[str, str]:
-    """Where each file is served, both relative: "checks/x.md" at "checks/x"."""
-    return {f"{path.stem}.md": f"manual/{path.stem}" for path in DOCS.glob("*.md")} | {
-        f"checks/{path.stem}.md": f"checks/{path.stem}" for path in DOCS.glob("checks/*.md")
-    }
-
-
-@cache
-def titles() -> dict[str, str]:
-    """Returns each page's first heading, by its address, in the order of the headings."""
-    headings = {
-        address: (DOCS / file).read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
-        for file, address in addresses().items()
-    }
-    return dict(sorted(headings.items(), key=lambda page: page[1]))
+    """Returns the address at which each file is served: "checks/x" for "checks/x.md"."""
+    return {
+        str(path.relative_to(DOCS)): f"{prefix}/{path.stem}"
+        for folder, prefix in ((".", "manual"), ("maintainers", "manual"), ("checks", "checks"))
+        for path in (DOCS / folder).glob("*.md")
+    } | {INDEX: "manual/"}
 
 
 def page_at(address: str) -> Markup | None:
-    return next((_rendered(file) for file, at in addresses().items() if at == address), None)
+    return next((rendered(file, "../") for file, at in addresses().items() if at == address), None)
 
 
 @cache
-def _rendered(file: str) -> Markup:
+def rendered(file: str, root: str) -> Markup:
+    """Returns a file as HTML, for an address from which `root` leads up to the overview."""
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse((DOCS / file).read_text(encoding="utf-8"))
     for index, token in enumerate(tokens):
@@ -50,7 +44,7 @@ def _rendered(file: str) -> Markup:
             token.children = [child for child in token.children if child.type != "image"]
             for child in token.children:
                 if child.type == "link_open":
-                    _redirect(child, file)
+                    _redirect(child, file, root)
     _label_cells(tokens)
     return Markup(markdown.renderer.render(tokens, markdown.options, {}))
 
@@ -73,13 +67,13 @@ def _anchor(heading: str) -> str:
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
-def _redirect(link: Token, file: str) -> None:
+def _redirect(link: Token, file: str, root: str) -> None:
     """Points a link at the served page. One to any other file of the project becomes text."""
     target = urlsplit(str(link.attrs["href"]))
     if target.scheme or not target.path:
         return
     other = posixpath.normpath(posixpath.join(posixpath.dirname(file), target.path))
     if address := addresses().get(other):
-        link.attrSet("href", f"../{address}#{target.fragment}".removesuffix("#"))
+        link.attrSet("href", f"{root}{address}#{target.fragment}".removesuffix("#"))
     else:
         del link.attrs["href"]

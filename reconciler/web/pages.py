@@ -1,4 +1,4 @@
-"""The status page: what each address shows."""
+"""Chooses what each address of the status page shows."""
 
 from collections.abc import Callable, Sequence
 from threading import Lock
@@ -21,10 +21,10 @@ ROWS_PER_PAGE = 100
 MAX_QUERY_BYTES = 4000
 
 # A page is a function from a Report and a request to its template's name and values.
-View = tuple[str, dict[str, Any]]
+Content = tuple[str, dict[str, Any]]
 
 
-def overview(report: Report, _: Request) -> View:
+def overview(report: Report, _: Request) -> Content:
     return "overview", {
         "causes": [cause for cause in ranked.causes(report) if cause.harm.findings],
         "harm": ranked.total_harm(report),
@@ -35,35 +35,35 @@ def overview(report: Report, _: Request) -> View:
     }
 
 
-def findings(report: Report, request: Request) -> View:
+def findings(report: Report, request: Request) -> Content:
     chosen = Filter.from_query(request.query_params)
     causes = chosen.causes(report)
     # One cause is listed in full; several are shown by their first few findings.
     rows: Sequence[Any] = causes[0].findings if len(causes) == 1 else causes
     size = ROWS_PER_PAGE if len(causes) == 1 else CAUSES_PER_PAGE
-    page = page_of(rows, request.query_params.get("page", ""), size)
+    page = page_of(rows, request.query_params, size)
     harm = ranking.total(cause.harm for cause in causes)
     return "findings", {"filter": chosen, "causes": causes, "harm": harm, "page": page}
 
 
-def finding(report: Report, request: Request) -> View:
+def finding(report: Report, request: Request) -> Content:
     key = request.query_params.get("check", ""), request.query_params.get("key", "")
     if found := browsing.by_key(report).get(key):
         return "finding", {"finding": found}
     return "closed", {"check": key[0], "key": key[1], "status_code": 404}
 
 
-def machines(report: Report, request: Request) -> View:
+def machines(report: Report, request: Request) -> Content:
     chosen = Filter(q=request.query_params.get("q", ""))
     found = browsing.machines_matching(chosen.q, report)
-    page = page_of(found, request.query_params.get("page", ""), ROWS_PER_PAGE)
+    page = page_of(found, request.query_params, ROWS_PER_PAGE)
     states = tiles.states(report)
     return "machines", {"filter": chosen, "total": len(found), "page": page, "states": states}
 
 
-def sources(report: Report, request: Request) -> View:
+def sources(report: Report, request: Request) -> Content:
     ordered = _worst_sources_first(report)
-    page = page_of(ordered, request.query_params.get("page", ""), ROWS_PER_PAGE)
+    page = page_of(ordered, request.query_params, ROWS_PER_PAGE)
     by_check = ranked.harm_by_check(report)
     checks = [(run, by_check.get(run.name, ranking.Harm())) for run in report.checks]
     checks.sort(key=lambda each: (not each[0].error, each[1].rank, not each[0].unjudged))
@@ -85,7 +85,9 @@ class Pages:
         # Threads that render share the GIL with the cycle and with /metrics: let one at a time.
         self._rendering = Lock()
 
-    def of_pool(self, view: Callable[[Report, Request], View]) -> Callable[[Request], Response]:
+    def of_pool(
+        self, content: Callable[[Report, Request], Content]
+    ) -> Callable[[Request], Response]:
         def respond(request: Request) -> Response:
             if len(request.scope["query_string"]) > MAX_QUERY_BYTES:
                 advice = f"It has more than {MAX_QUERY_BYTES:,} bytes. Shorten it."
@@ -93,7 +95,7 @@ class Pages:
             with self._rendering:
                 status = self._status()
                 template, values = (
-                    view(status.report, request) if status.report else ("waiting", {})
+                    content(status.report, request) if status.report else ("waiting", {})
                 )
                 return self._page(request, template, status, **values)
 
@@ -110,7 +112,8 @@ class Pages:
         return self._page(request, "manual", self._status(), name=name, text=text, rule=rule)
 
     def manual_index(self, request: Request) -> Response:
-        return self._page(request, "contents", self._status(), titles=manual.titles())
+        text = manual.rendered(manual.INDEX, _root(request))
+        return self._page(request, "manual", self._status(), name="Manual", text=text, rule=None)
 
     def not_found(self, request: Request, _: Exception) -> Response:
         return self._refusal(request, 404, "There is no such page", "Check the address.")
@@ -121,13 +124,12 @@ class Pages:
     def _page(
         self, request: Request, template: str, status: Status, status_code: int = 200, **values: Any
     ) -> Response:
-        # It is asked for once, since it goes through every finding.
+        # The verdict is worked out once, since that goes through every finding.
         verdict = status.verdict
         html = rendering.render(
             template,
             here=template,
-            # The way up to the overview. A browser does not count an escaped slash.
-            root="../" * (request.scope["raw_path"].count(b"/") - 1),
+            root=_root(request),
             details=request.state.details,
             settings=self._settings(),
             status=status,
@@ -138,3 +140,9 @@ class Pages:
             **values,
         )
         return HTMLResponse(html, status_code)
+
+
+def _root(request: Request) -> str:
+    """Returns the way up to the overview. A browser does not count an escaped slash."""
+    path: bytes = request.scope["raw_path"]
+    return "../" * (path.count(b"/") - 1)

@@ -1,4 +1,4 @@
-"""A Report's findings, causes and checks with the worst first, each worked out once."""
+"""Ranks a Report's findings, causes and checks with the worst first, once for each Report."""
 
 from reconciler.model.finding import Finding
 from reconciler.model.ranking import Cause, Harm, causes_of, harm_of, total, worst_first

@@ -1,4 +1,4 @@
-"""The templates, and the few functions that they may call."""
+"""Renders the templates, and gives them the few functions that they may call."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -18,12 +18,12 @@ _UNKNOWN_ICON = Path(__file__).with_name("static") / "unknown.svg"
 
 
 def _as_text(value: object) -> object:
-    """Escaping makes HTML harmless. This also spells out what would reorder or hide text."""
+    """Spells out characters that would reorder or hide text, which HTML escaping leaves alone."""
     return printable(value) if type(value) is str else value
 
 
 def _link(address: str, /, *given: dict[str, Any], **more: Any) -> str:
-    """Links are relative, so that they hold under any path of a reverse proxy."""
+    """Returns a link with a query. It is relative, so it holds under any path of a proxy."""
     query = {name: value for each in (*given, more) for name, value in each.items()}
     return f"{address}?{urlencode({n: v for n, v in query.items() if v})}".removesuffix("?")
 

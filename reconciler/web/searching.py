@@ -1,4 +1,4 @@
-"""What a typed search means, and how well each finding matches it. Pure."""
+"""Finds what a typed search means, and how well each finding matches it. Pure."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def words_of(search: str) -> set[str]:
 
 
 def is_name_of(machine: str, word: str) -> bool:
-    """Tells whether the word is the machine's full name, or that name without its domain."""
+    """Returns whether the word is the machine's full name, or that name without its domain."""
     return f"{machine}.".startswith(f"{word}.")
 
 
@@ -120,12 +120,11 @@ def _index(report: Report) -> _Index:
 
 def _owner(finding: Finding) -> str:
     """Returns the owner of the job, or the user of a claim that runs none."""
-    owner: str = finding.evidence.get("owner") or finding.evidence.get("user") or ""
-    return owner
+    return finding.owner or finding.evidence.get("user") or ""
 
 
 def _names(finding: Finding) -> str:
-    subject = finding.subject
+    subject = finding.subject.name
     daemons = _names_of_daemons(finding.machine, finding.schedd, finding.blame.name)
     names = [finding.check, subject, daemons, _owner(finding)]
     if "#" not in subject:

@@ -1,4 +1,4 @@
-"""Serves the application from a thread. Signals are the daemon's business."""
+"""Serves the application from a thread, and leaves signals to the daemon."""
 
 import errno
 import os
@@ -53,7 +53,7 @@ class WebServer:
         self._running = server, thread
 
     def stop(self) -> None:
-        """Does not wait for a slow client."""
+        """Stops the server, without waiting for a slow client."""
         if self._running:
             server, thread = self._running
             server.should_exit = server.force_exit = True
@@ -66,7 +66,7 @@ def _listener(listen: Listen) -> socket.socket:
     try:
         address = socket.getaddrinfo(listen.host, listen.port, family)[0][4]
         listener = socket.create_server(address, family=family, dualstack_ipv6=listen.host == "::")
-    except (socket.gaierror, ValueError):
+    except socket.gaierror, ValueError:
         raise UserError(f"Cannot listen on {listen.host}: unknown host. {_OTHER_FIX}") from None
     except OSError as error:
         number = error.errno or 0

@@ -1,4 +1,4 @@
-"""One tile for each machine, coloured by its worst finding. Pure."""
+"""Makes one tile for each machine, coloured by its worst finding. Pure."""
 
 from collections import Counter
 from typing import NamedTuple

@@ -30,10 +30,7 @@ def headline(verdict: Verdict, status: Status) -> str:
 
 def unjudged(status: Status) -> list[str]:
     """Returns a phrase for each blind spot, then one for each reason that checks gave."""
-    checks_by_reason: dict[str, list[str]] = {}
-    for run in status.report.checks if status.report else ():
-        if run.unjudged:
-            checks_by_reason.setdefault(run.unjudged, []).append(run.name)
+    checks_by_reason = status.report.unjudged_by_reason if status.report else {}
     return status.blind_spots + [
         f"{reason} ({', '.join(names) if len(names) <= _CHECKS_NAMED else f'{len(names)} checks'})"
         for reason, names in checks_by_reason.items()

@@ -5,7 +5,7 @@ from statistics import median
 
 import msgspec
 
-from reconciler.alerts import Alerter
+from reconciler.alerts.alerter import Alerter
 from reconciler.model.alerts import AlertMemory
 from tests.support import reports
 from tests.support.alerting import SECRET, settings_with

@@ -11,11 +11,11 @@ import time
 from reconciler.cli.demo import RECORDING
 from reconciler.model.ads import DaemonAd, Job, Slot
 from reconciler.model.errors import UserError
-from reconciler.sources import projections
-from reconciler.sources.decoding import decode
+from reconciler.model.source import Unreadable
+from reconciler.sources.queries import projections
+from reconciler.sources.queries.decoding import decode
 from reconciler.sources.saved.capture import open_capture
 from reconciler.sources.saved.files import open_files
-from reconciler.sources.wire import Unreadable
 from tests.support.dumps import AS_SENT, FORMATS, Expr, job, slot, text_of
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 120))
@@ -50,11 +50,11 @@ def damaged(data, dice):
     return data
 
 
-def query_everything(wire):
-    for target in wire.looks[0]:
+def query_everything(client):
+    for target in client.looks[0]:
         for kind, model, attributes, constraint in QUERIES:
             try:
-                decode(wire.ask(target, kind, attributes, constraint), model)
+                decode(client.ask(target, kind, attributes, constraint), model)
             except Unreadable:
                 break
 
@@ -94,6 +94,6 @@ def test_damaged_captures(tmp_path):
         shutil.copytree(RECORDING, tmp_path, dirs_exist_ok=True)
         path = tmp_path / dice.choice(["capture.json", "look-1.jsonl"])
         path.write_bytes(damaged(path.read_bytes(), dice))
-        return open_capture(tmp_path).wire
+        return open_capture(tmp_path).client
 
     fuzz(attempt)

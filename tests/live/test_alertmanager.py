@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reconciler.alerts import Alerter
+from reconciler.alerts.alerter import Alerter
 from reconciler.model.alerts import AlertMemory
 from tests.support import programs
 from tests.support.alerting import cycle, finding, report, settings_with

@@ -2,27 +2,24 @@
 
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from reconciler.model.source import Failure, Source
-from reconciler.sources.wire import Target, Unreadable
-from reconciler.sources.worker import InParts
+from reconciler.model.source import Failure, Source, Target, Unreadable
+from reconciler.workers.worker import InParts
 
 # More than a pipe holds, so that the worker has to wait for its parent.
 _PART = 200_000
 
 
-@dataclass(frozen=True)
-class Count(InParts):
+class Count(InParts, frozen=True):
     """Counts through `parts` parts, and `then` ends, fails, crashes or hangs."""
 
-    returns = list[int]
-    parts: int
+    parts: int = 0
     then: str = "ends"
     deadline: float = 60
-    target: Target = Target(Source("schedd", "ap1"), "ap1")  # noqa: RUF009 (it is a tuple)
+    target: Target = Target(Source("schedd", "ap1"), "ap1")
 
-    def run(self, wire):
+    def run(self, client) -> Iterator[list[int]]:
         for first in range(0, self.parts * _PART, _PART):
             yield list(range(first, first + _PART))
         match self.then:

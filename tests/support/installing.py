@@ -62,7 +62,7 @@ def try_every_part(command, pool, lost):
     assert (check.exit_code, subjects(check, "phantom_job")) == (1, {lost}), check
     service = pool.run_daemon(settle=0, command=command)
     service.wait_for(lambda: subjects(service, "phantom_job") == {lost})
-    for path in "/", "/static/style.css", "/checks/phantom_job", "/manual/metrics":
+    for path in "/", "/static/style.css", "/checks/phantom_job", "/manual/", "/manual/testing":
         assert service.get(path).status == 200, path
     assert service.stop() == 0
     history = cli("history", "--json", "--database", service.database)

@@ -6,10 +6,10 @@ import htcondor2  # noqa: F401  Until it is loaded, a bare name does not reach t
 from classad2 import ClassAd, ExprTree, Value
 
 from reconciler.matchmaking.clauses import join, split
+from reconciler.matchmaking.evaluation import is_true
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import read_from_the_other, texts_of
 from reconciler.matchmaking.slots import sort_slots
-from reconciler.matchmaking.trial import is_true
 from reconciler.model.idle import JobKind
 
 NOW = 1_700_000_000

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from classad2 import ClassAd, ExprTree
 
-from reconciler.model.source import Failure
+from reconciler.model.source import Failure, Unreadable
+from reconciler.sources.client import PoolClient
 from reconciler.sources.reader import Reader
-from reconciler.sources.wire import Unreadable
-from reconciler.sources.worker import InParts, Result
+from reconciler.workers.worker import InParts, Result
 from tests.support.jobs import HELD, IDLE, REMOVED, RUNNING
 
 COLLECTOR = "cm.test:9618"
@@ -52,10 +52,7 @@ def condor_version(version):
     return "$CondorVersion: {}.{}.1 2026-01-01 $".format(*version)
 
 
-class ModelPool:
-    from_files = False
-    saved = None
-
+class ModelPool(PoolClient):
     def __init__(self, generator, failure_rate=0.0):
         self.random, self.failure_rate, self.now = generator, failure_rate, START
         self.numbers = itertools.count(1)
@@ -308,19 +305,19 @@ class _Startd:
 
 class _InlineWorkers:
     def __init__(self, pool):
-        self.wire, self.let_pass = pool, pool.let_pass
+        self.client, self.let_pass = pool, pool.let_pass
 
     def run(self, queries, *_):
         results = {}
-        for index in self.wire.random.sample(range(len(queries)), len(queries)):
+        for index in self.client.random.sample(range(len(queries)), len(queries)):
             try:
-                results[index] = Result(self._answer(queries[index]))
+                results[index] = Result(queries[index].target, self._answer(queries[index]))
             except Unreadable as error:
-                results[index] = Result(failure=error.failure)
+                results[index] = Result(queries[index].target, failure=error.failure)
         return [results[index] for index in range(len(queries))]
 
     def _answer(self, query):
-        answer = query.run(self.wire)
+        answer = query.run(self.client)
         return query.join(list(answer)) if isinstance(query, InParts) else answer
 
 
@@ -329,4 +326,4 @@ class ModelReader(Reader):
         super().__init__(_InlineWorkers(pool), settings, rotate=True)
 
     def now(self):
-        return self.workers.wire.now - START
+        return self.workers.client.now - START

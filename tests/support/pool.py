@@ -1,4 +1,4 @@
-"""A real HTCondor pool on loopback. docs/testing.md shows how to use it."""
+"""A real HTCondor pool on loopback. docs/maintainers/testing.md shows how to use it."""
 
 import contextlib
 import itertools

@@ -11,7 +11,8 @@ from reconciler.model.finding import Finding
 from reconciler.model.report import CheckRun, Coverage, Machine, Report, Seen, SourceStatus
 from reconciler.model.source import Source, State
 from reconciler.model.status import Status
-from reconciler.web import WebServer
+from reconciler.model.subject import Subject
+from reconciler.web.server import WebServer
 from tests.support.ports import free_port
 from tests.support.product import METRIC_PREFIX
 
@@ -46,7 +47,9 @@ def finding(number=0, machine="ep1.example.org", **changes):
         "blame": Source("startd", machine),
         "cores": 1,
     }
-    return Finding(**values | changes)
+    values |= changes
+    values.setdefault("began", values["since"])
+    return Finding(**values | {"subject": Subject(values["subject"])})
 
 
 def report(findings=(), machines=4, **changes):

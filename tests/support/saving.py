@@ -2,13 +2,15 @@
 
 from datetime import UTC, datetime, timedelta
 
+from reconciler.model.action import KillShadow
 from reconciler.model.ads import Job, Slot
 from reconciler.model.alerts import AlertMemory
-from reconciler.model.finding import Closed, Finding
+from reconciler.model.finding import Closed, Finding, Loss, WastedSlot
 from reconciler.model.memory import Memory, OpenFinding
 from reconciler.model.report import Coverage, Report, Seen
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
+from reconciler.model.subject import JobRun
 from reconciler.model.views import CollectorView, ScheddView, StartdView
 
 NOON = datetime(2027, 1, 4, 12, tzinfo=UTC)
@@ -29,8 +31,8 @@ def job(number, run=1, **detail):
 
 
 def slot_of(job, **detail):
-    doing = {"state": "Claimed", "activity": "Busy", "entered_activity": job.shadow_started}
-    return Slot(name=job.slot, job=job.id, claim=job.claim, cpus=1, **doing, **detail)
+    state_key = {"state": "Claimed", "activity": "Busy", "entered_activity": job.shadow_started}
+    return Slot(name=job.slot, job=job.id, claim=job.claim, cpus=1, **state_key, **detail)
 
 
 def snapshot(jobs, asked=lambda startd: True, **slot_detail):
@@ -58,24 +60,27 @@ def standing(number, since=NOON, **changes):
     fields = {
         "check": "phantom_job",
         "key": lost.id,
-        "subject": lost.id,
+        "subject": JobRun(lost.id, lost.slot, lost.claim, 1),
         "machine": startd.name,
         "schedd": "ap1",
         "severity": "warning",
         "confidence": "confirmed",
         "since": since,
+        "began": since - timedelta(minutes=3),
         "summary": f"Job {number}.0 is Running on {lost.slot}, says ap1, but its startd restarted.",
         "evidence": {"views": dict.fromkeys(("schedd", "collector", "startd"), says)},
         "remedy": f"# This ends the run.\ncondor_vacate_job -name ap1 -fast {number}.0",
         "blame": startd,
+        "actions": [KillShadow("ap1", "<192.0.2.9:9618>", lost.id, 1, destroys="The run.")],
+        "loss": Loss([WastedSlot(lost.slot, lost.id, 1)], jobs=1),
         "cores": 1,
     }
     return OpenFinding(
         finding=Finding(**fields | changes),
         signature="0123456789abcdef",
         listed_by=SCHEDD,
-        listing=f"1 {lost.claim}",
-        needs=frozenset({SCHEDD, startd}),
+        entry=f"1 {lost.claim}",
+        must_read=frozenset({SCHEDD, startd}),
         verified=1.5,
     )
 

@@ -20,5 +20,5 @@ def wait_for(condition, what=None, timeout=TIMEOUT, every=0.1):
 def describe(condition):
     try:
         return inspect.getsource(condition).strip()
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return repr(condition)

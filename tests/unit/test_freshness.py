@@ -9,9 +9,9 @@ import pytest
 from reconciler.config import Settings
 from reconciler.daemon import freshness, service, systemd
 from reconciler.model.report import CheckRun
-from reconciler.sources.live import LiveWire
-from reconciler.sources.workers import Workers
+from reconciler.sources.live.client import LiveClient
 from reconciler.store.writer import Store
+from reconciler.workers.batches import Workers
 from tests.support.ports import free_port
 from tests.support.reports import Site, finding, report, samples
 
@@ -87,7 +87,7 @@ def test_a_reload_that_shortens_a_long_interval_is_no_stall(tmp_path, monkeypatc
     closed = f"127.0.0.1:{free_port()}"
     slow, quick = (Settings(interval=each, collectors=[closed]) for each in (7200, 60))
     with contextlib.closing(Store(tmp_path / "reconciler.db")) as store:
-        running = service.Service(Workers(LiveWire(), "fork"), slow, store, lambda: None)
+        running = service.Service(Workers(LiveClient(), "fork"), slow, store, lambda: None)
         began = time.monotonic()
         assert not stalled_after(7000)
         running.reload(lambda: quick)

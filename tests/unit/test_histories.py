@@ -19,7 +19,7 @@ def watch(pool, cycles):
         report, memory, _ = cycle(ModelReader(pool, SETTINGS), memory)
         errors = [run.error for run in report.checks if run.error]
         assert all(pool.failure_rate and "could not be analysed" in each for each in errors), errors
-        findings |= {(finding.check, finding.subject) for finding in report.findings}
+        findings |= {(finding.check, finding.subject.name) for finding in report.findings}
         pool.let_pass(pool.random.choice([45, 45, 200]))
     return findings
 
@@ -128,7 +128,7 @@ def test_daemons_that_fail_at_random_resolve_no_fault(fault):
         for turn in range(15):
             pool.failure_rate = 0 if turn < 2 else 0.3
             report, memory, _ = cycle(ModelReader(pool, SETTINGS), memory)
-            standing = {(finding.check, finding.subject) for finding in report.findings}
+            standing = {(finding.check, finding.subject.name) for finding in report.findings}
             assert turn == 0 or expected <= standing, f"seed {seed}, cycle {turn}"
             pool.let_pass(45)
 
@@ -164,7 +164,7 @@ def test_another_orphan_under_a_reused_slot_name_waits_its_own_turn():
     pool.let_pass(10)
     report, memory, _ = cycle(ModelReader(pool, settings), memory)
 
-    assert [(each.finding.subject, each.how) for each in report.closed] == [(slot, "resolved")]
+    assert [(each.finding.subject.name, each.how) for each in report.closed] == [(slot, "resolved")]
     assert report.findings == ()
     assert ("orphan_job", slot) in memory.watches
 
@@ -188,7 +188,7 @@ def test_a_job_lost_behind_a_frozen_shadow_pages_after_3_minutes_and_within_5(cl
         while not paged and pool.now < lost + 600:
             pool.let_pass(max(0, next_cycle - pool.now))
             report, memory, _ = cycle(ModelReader(pool, SETTINGS), memory)
-            paged = [each.subject for each in report.findings if each.severity == "critical"]
+            paged = [each.subject.name for each in report.findings if each.severity == "critical"]
             next_cycle += SETTINGS.interval
 
         assert paged == [job], f"seed {seed}"
@@ -213,7 +213,7 @@ def test_a_job_that_has_ended_unnoticed_is_found_or_said_to_be_unjudged(platform
         pool.let_pass(300)
         report, memory, _ = cycle(ModelReader(pool, settings), memory)
 
-    found = [(finding.check, finding.subject) for finding in report.findings]
+    found = [(finding.check, finding.subject.name) for finding in report.findings]
     if platform.counts == "all":
         assert found == [("stuck_slot", slot)]
     else:

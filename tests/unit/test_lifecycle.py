@@ -8,7 +8,7 @@ import pytest
 from reconciler.checks import unmatchable_job
 from reconciler.config import Settings
 from reconciler.cycle import cycle, daemons, lifecycle
-from reconciler.cycle.suspecting import Suspects
+from reconciler.cycle.runner import CheckRunner
 from reconciler.model.idle import IdleJobs, Impasse, JobKind, Judgement
 from reconciler.model.memory import Memory
 from tests.support.model_pool import COLLECTOR, ModelPool, ModelReader
@@ -61,7 +61,7 @@ def test_it_resolves_only_once_its_schedd_is_read_again(watched):
 
 def test_a_silent_startd_resolves_nothing_but_a_job_that_is_gone_does(watched):
     watched.pool.silent.add(watched.startd.name)
-    assert [each.subject for each in watched.cycle()[0]] == [watched.job]
+    assert [each.subject.name for each in watched.cycle()[0]] == [watched.job]
 
     watched.pool.forget(watched.job)
     assert watched.cycle() == ([], ["resolved"])
@@ -95,12 +95,12 @@ def test_an_ignore_rule_marks_it_and_does_not_close_it(watched):
 def after_judging(memory, **idle):
     """The memory after a cycle with these verdicts on idle jobs, and how any finding closed."""
     pool = snapshot(collector(), schedd(), idle=IdleJobs(**idle), memory=memory)
-    suspects = Suspects([unmatchable_job.CHECK], 0)
-    suspects.run_all(pool)
-    first = lifecycle.due_for_second_look(suspects.current, pool, 0)
+    runner = CheckRunner([unmatchable_job.CHECK], 0)
+    runner.run(pool)
+    first = lifecycle.due_for_second_look(runner.current, pool, 0)
     known = daemons.remember(pool, 1000)
     findings, _, closed = lifecycle.advance(
-        pool, suspects, first, known, Settings(), datetime.now(UTC)
+        pool, runner, first, known, Settings(), datetime.now(UTC)
     )
     return Memory(findings=findings, daemons=known), [each.how for each in closed]
 

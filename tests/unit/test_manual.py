@@ -6,10 +6,11 @@ import pytest
 
 from reconciler.checks import CHECKS
 from reconciler.cli import options
-from reconciler.config.wording import setting_names
+from reconciler.config.wording import all_tables
 from tests.support.manual import PAGES, ROOT, blocks, prose
 from tests.support.product import cli
 
+INDEX = ROOT / "docs" / "README.md"
 HEADINGS = ["What it means", "Likely causes", "Verify by hand", "Remedy", "Settings"]
 
 
@@ -31,7 +32,7 @@ def test_every_settings_example_is_accepted(tmp_path):
 def test_every_setting_is_described():
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`.*?`", "".join(map(prose, PAGES))))))
 
-    assert setting_names() - words == set()
+    assert {name for _, table in all_tables() for name in table.model_fields} - words == set()
 
 
 def test_every_link_and_path_leads_somewhere():
@@ -53,7 +54,13 @@ def test_a_check_has_its_page_its_test_and_its_line(check):
 
     assert re.findall(r"^## (.*)", prose(page), re.MULTILINE) == HEADINGS
     assert (ROOT / "tests" / "live" / "checks" / f"test_{check}.py").exists()
-    assert f"(docs/checks/{check}.md)" in (ROOT / "README.md").read_text()
+    assert f"(checks/{check}.md)" in INDEX.read_text()
+
+
+def test_the_index_leads_to_every_page():
+    linked = {INDEX.parent / path for path in re.findall(r"\]\(([^)#]+)", prose(INDEX))}
+
+    assert set(PAGES) - linked == {ROOT / "README.md", INDEX}
 
 
 def test_the_readme_shows_real_output():

@@ -8,7 +8,7 @@ from msgspec import structs
 from reconciler.checks import duplicate_name
 from reconciler.config import Settings
 from reconciler.cycle import daemons, lifecycle
-from reconciler.cycle.suspecting import Suspects
+from reconciler.cycle.runner import CheckRunner
 from reconciler.model.memory import Memory
 from reconciler.model.names import endpoint
 from reconciler.model.source import Failure
@@ -38,12 +38,12 @@ class Twins:
         """How many findings are open, and how any closed."""
         now = self.memory.clock + after
         pool = snapshot(collector(slot()), *startds, memory=self.memory, began=now, now=now)
-        suspects = Suspects([duplicate_name.CHECK], 0)
-        suspects.run_all(pool)
-        first = lifecycle.due_for_second_look(suspects.current, pool, 0)
+        runner = CheckRunner([duplicate_name.CHECK], 0)
+        runner.run(pool)
+        first = lifecycle.due_for_second_look(runner.current, pool, 0)
         known = daemons.remember(pool, FORGET_AFTER)
         findings, _, closed = lifecycle.advance(
-            pool, suspects, first, known, Settings(), datetime.now(UTC)
+            pool, runner, first, known, Settings(), datetime.now(UTC)
         )
         self.memory = Memory(clock=now, findings=findings, daemons=known)
         return len(findings), [each.how for each in closed]

@@ -1,6 +1,5 @@
-from reconciler.model.source import Source
-from reconciler.sources.pace import CORES, MAX_IN_FLIGHT, Pace
-from reconciler.sources.wire import Target
+from reconciler.model.source import Source, Target
+from reconciler.workers.pace import CORES, MAX_IN_FLIGHT, Pace
 
 
 def pace_of(kind, count, live=True):

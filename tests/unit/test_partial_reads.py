@@ -6,8 +6,7 @@ from reconciler.config import Settings
 from reconciler.cycle import cycle
 from reconciler.model.ads import WITHHELD
 from reconciler.model.memory import Memory
-from reconciler.model.source import Failure
-from reconciler.sources.wire import Unreadable
+from reconciler.model.source import Failure, Unreadable
 from tests.support.model_pool import COLLECTOR, ModelPool, ModelReader
 
 
@@ -45,4 +44,6 @@ def test_an_unparsable_job_hides_no_idle_claim_of_its_schedd():
     pool.queues[schedd][stub["GlobalJobId"]] = stub
     pool.let_pass(1000)
 
-    assert [(each.check, each.subject) for each in check(pool).findings] == [("idle_claim", slot)]
+    assert [(each.check, each.subject.name) for each in check(pool).findings] == [
+        ("idle_claim", slot)
+    ]

@@ -14,7 +14,7 @@ def test_turns_missed_by_a_long_cycle_are_not_made_up():
 
     schedule = Schedule(cycle, interval=0.05)
     try:
-        wait_for(lambda: schedule.keep_pace() or (starts and time.monotonic() > starts[0] + 1))
+        wait_for(lambda: schedule.run_if_overdue() or (starts and time.monotonic() > starts[0] + 1))
         assert len(starts) == 1
         released = time.monotonic()
         may_end.set()

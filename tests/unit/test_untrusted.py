@@ -4,7 +4,7 @@ import pytest
 from classad2 import ClassAd
 
 from reconciler.model.ads import Job
-from reconciler.sources.decoding import MAX_TEXT, decode
+from reconciler.sources.queries.decoding import MAX_TEXT, decode
 
 
 def job(attributes):

@@ -5,7 +5,7 @@ import pytest
 from reconciler.config import Settings
 from reconciler.model.memory import KnownDaemon, Memory
 from reconciler.model.source import Source, State
-from reconciler.sources import collectors, startds
+from reconciler.sources.plan import collectors, startds
 from tests.support.snapshots import ADDRESS, ago, collector, job, schedd, silent, slot, snapshot
 
 WATCHED = 100_000

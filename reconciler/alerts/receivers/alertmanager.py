@@ -14,16 +14,16 @@ from reconciler.model.finding import timestamp
 
 
 class Alertmanager:
-    def __init__(self, own: alerts.Alertmanager, lifetime: float) -> None:
+    def __init__(self, config: alerts.Alertmanager, lifetime: float) -> None:
         """A firing alert ends by itself unless it is sent again within `lifetime` seconds."""
-        self._endpoint = Endpoint(own, "/api/v2/alerts")
+        self._endpoint = Endpoint(config, "/api/v2/alerts")
         self._lifetime = lifetime
-        self._its_time_at_boot = time.time() - _uptime()
+        self._remote_time_at_boot = time.time() - _uptime()
 
     def send(self, message: Message) -> None:
-        # It judges these times by its own clock, so a step of ours must not end or delay an alert.
-        its_time = self._its_time_at_boot + _uptime()
-        now, expiry = _written(its_time), _written(its_time + self._lifetime)
+        # Alertmanager goes by its own clock, so a step of ours must not end or delay an alert.
+        remote_time = self._remote_time_at_boot + _uptime()
+        now, expiry = _timestamp(remote_time), _timestamp(remote_time + self._lifetime)
         state = json.loads(message.body)
         for alert in state:
             alert["startsAt"] = min(alert["startsAt"], now)
@@ -31,12 +31,12 @@ class Alertmanager:
         reply = self._endpoint.post(json.dumps(state).encode())
         with suppress(ValueError):
             date = parsedate_to_datetime(reply.get("Date", ""))
-            self._its_time_at_boot = date.timestamp() - _uptime()
+            self._remote_time_at_boot = date.timestamp() - _uptime()
 
 
 def _uptime() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def _written(unix_time: float) -> str:
+def _timestamp(unix_time: float) -> str:
     return timestamp(datetime.fromtimestamp(unix_time, UTC))

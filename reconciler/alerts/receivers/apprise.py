@@ -1,4 +1,4 @@
-"""Chat and mail, through the optional library apprise."""
+"""Sends chat and mail through the optional library apprise."""
 
 import json
 import logging
@@ -17,8 +17,8 @@ _NOTIFY_TYPES = {"critical": "failure", "warning": "warning", "resolved": "succe
 
 
 class Apprise:
-    def __init__(self, own: alerts.Receiver) -> None:
-        # Both log URLs and replies.
+    def __init__(self, config: alerts.Receiver) -> None:
+        # Both libraries would log URLs, which are secrets, and replies.
         for library in ("apprise", "urllib3"):
             logging.getLogger(library).setLevel(logging.CRITICAL + 1)
         try:
@@ -27,14 +27,16 @@ class Apprise:
             install = command(sys.executable, "-m", "pip", "install", "apprise")
             raise BadSetting("url", f"apprise is not installed; run: {install}") from None
 
-        # Its own deadline would use a pool of threads, which one hung service can fill.
+        # apprise's own deadline would use a pool of threads, which one hung service can fill.
         asset = apprise.AppriseAsset(
             app_id="htcondor-reconciler", http_redirects=False, service_timeout=0
         )
-        service = apprise.Apprise.instantiate(secret(own, "url"), asset)
+        service = apprise.Apprise.instantiate(secret(config, "url"), asset)
         if service is None:
             raise BadSetting("url", "apprise cannot use this URL; see `apprise --details`")
-        service.socket_connect_timeout = service.socket_read_timeout = self._timeout = own.timeout
+        service.socket_connect_timeout = service.socket_read_timeout = self._timeout = (
+            config.timeout
+        )
         # Escaping can lengthen a note, and one that is refused as too long would block the rest.
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
         self._apprise = apprise.Apprise(service, asset)

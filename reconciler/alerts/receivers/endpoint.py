@@ -27,27 +27,23 @@ _WRONG_HOST = {62, 64}
 
 
 class Endpoint:
-    def __init__(self, own: HttpReceiver, path: str = "") -> None:
-        """`path` is added to the URL's own, unless the URL already ends with it."""
-        url = _parsed(secret(own, "url"))
+    def __init__(self, config: HttpReceiver, path: str = "") -> None:
+        """Checks the settings. `path` is added to the URL, unless that already ends with it."""
+        url = _parsed(secret(config, "url"))
         if path:
             url = url._replace(path=(url.path or "").rstrip("/").removesuffix(path) + path)
-        if own.ca_file and url.scheme != "https":
+        if config.ca_file and url.scheme != "https":
             raise BadSetting("ca_file", "it has no effect, since the URL does not begin https://")
-        self._url, self._timeout = url, own.timeout
-        self._tls = _trusting(own.ca_file) if url.scheme == "https" else None
+        self._url, self._timeout = url, config.timeout
+        self._tls = _tls_context(config.ca_file) if url.scheme == "https" else None
         self._headers = {
             "User-Agent": f"htcondor-reconciler/{version('htcondor-reconciler')}",
-            **_authorization(url, secret(own, "token")),
+            **_authorization(url, secret(config, "token")),
         }
 
     def post(self, body: bytes, headers: dict[str, str] | None = None) -> Headers:
         """Posts JSON, and returns the headers of the reply. Raises Undelivered."""
         return self._call(body, {"Content-Type": "application/json"} | (headers or {}))
-
-    def get(self) -> None:
-        """Raises Undelivered."""
-        self._call(None, {})
 
     def _call(self, body: bytes | None, headers: dict[str, str]) -> Headers:
         deadline = monotonic() + self._timeout
@@ -99,7 +95,7 @@ def _parsed(text: str) -> Url:
     raise BadSetting("url", "write a whole URL with no spaces, beginning http:// or https://")
 
 
-def _trusting(ca_file: Path | None) -> ssl.SSLContext:
+def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_file)
     except ssl.SSLError:
@@ -122,7 +118,7 @@ def _authorization(url: Url, token: str) -> dict[str, str]:
 def _retry_after(reply: Headers) -> float:
     try:
         return Retry().parse_retry_after(reply.get("Retry-After", "0"))
-    except (InvalidHeader, ValueError, OverflowError):
+    except InvalidHeader, ValueError, OverflowError:
         return 0
 
 

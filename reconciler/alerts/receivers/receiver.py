@@ -1,4 +1,4 @@
-"""What every receiver is."""
+"""Defines what a receiver does, and how a delivery fails."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ from reconciler.model.alerts import Message
 
 
 class Undelivered(Exception):
-    """Its text is logged and shown, so it never quotes a URL, a reply or another exception."""
+    """A failed delivery. Its text is shown, so it quotes no URL, reply or other exception."""
 
     def __init__(self, reason: str, retry_after: float = 0, for_its_content: bool = False) -> None:
         super().__init__(reason)
@@ -21,7 +21,7 @@ class Receiver(Protocol):
 
 
 def attempt(receiver: Receiver, message: Message) -> Undelivered | None:
-    """Sends it, and returns what went wrong."""
+    """Sends the message once, and returns the failure, if any."""
     try:
         receiver.send(message)
     except Undelivered as failure:

@@ -10,17 +10,17 @@ MAX_BYTES = 1 << 16
 
 
 class BadSetting(Exception):
-    """Quotes no value, not even a file's name: a secret may have been put there by mistake."""
+    """A receiver's wrong setting. It quotes no value or file name, which may be secret."""
 
     def __init__(self, setting: str, problem: str) -> None:
         super().__init__(problem)
         self.setting = setting
 
 
-def secret(own: Receiver, setting: str) -> str:
-    """The value of `setting`, or the line in the file `setting_file`. Empty if neither is set."""
-    given: SecretStr | None = getattr(own, setting)
-    path: Path | None = getattr(own, f"{setting}_file")
+def secret(config: Receiver, setting: str) -> str:
+    """Returns the value of `setting`, or the line in its `_file`, or "" if neither is set."""
+    given: SecretStr | None = getattr(config, setting)
+    path: Path | None = getattr(config, f"{setting}_file")
     if path:
         text = _read(path, setting).strip()
     elif given is not None:

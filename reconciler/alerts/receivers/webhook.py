@@ -14,9 +14,9 @@ MIN_KEY_BYTES = 24
 
 
 class Webhook:
-    def __init__(self, own: alerts.Webhook) -> None:
-        self._endpoint = Endpoint(own)
-        self._key = _key(text) if (text := secret(own, "secret")) else None
+    def __init__(self, config: alerts.Webhook) -> None:
+        self._endpoint = Endpoint(config)
+        self._key = _key(text) if (text := secret(config, "secret")) else None
 
     def send(self, message: Message) -> None:
         body, now = message.body.encode(), int(time.time())

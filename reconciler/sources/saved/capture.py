@@ -14,11 +14,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from reconciler.model.errors import UserError
-from reconciler.model.source import Failure, Kind, Source
+from reconciler.model.source import DaemonKind, Failure, Source, Target
+from reconciler.sources.client import AdType
+from reconciler.sources.saved.client import Answer, Look, SavedClient
 from reconciler.sources.saved.dumps import MAX_AD, MAX_ADS, MAX_FILE
 from reconciler.sources.saved.records import Record
-from reconciler.sources.saved.wire import Answer, Look, SavedWire
-from reconciler.sources.wire import AdKind, Target
 
 FORMAT = 1
 MANIFEST = "capture.json"
@@ -32,7 +32,7 @@ Seconds = Annotated[float, Meta(ge=0, le=10**9)]
 class Daemon(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One daemon at one address, at one look."""
 
-    kind: Kind
+    kind: DaemonKind
     name: str
     address: str
     # The name of a Failure.
@@ -43,10 +43,10 @@ class Daemon(Struct, frozen=True, kw_only=True, omit_defaults=True):
     clock: Time = 0
     moment: Seconds = 0.0
     configuration: dict[str, str | None] = {}
-    # How many of the next lines of the look's file are its ads of each kind.
-    ads: dict[AdKind, Annotated[int, Meta(ge=0, le=MAX_ADS)]] = {}
-    # The ads that tell of limits, if it gave them: each as its attributes' texts.
-    limits: dict[AdKind, list[dict[str, str]]] = {}
+    # How many of the next lines of the look's file are its ads of each type.
+    ads: dict[AdType, Annotated[int, Meta(ge=0, le=MAX_ADS)]] = {}
+    # Its ads of the types that no view is made of: each as its attributes' texts.
+    other_ads: dict[AdType, list[dict[str, str]]] = {}
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -55,13 +55,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     taken: Annotated[datetime, Meta(tz=True)]
     settle: Seconds
     # What was asked for. An ad that lacks one of these did not have it.
-    attributes: dict[AdKind, list[str]]
+    attributes: dict[AdType, list[str]]
     looks: tuple[list[Daemon], list[Daemon]]
 
 
 class Capture(NamedTuple):
     manifest: Manifest
-    wire: SavedWire
+    client: SavedClient
 
 
 class _Version(Struct):
@@ -69,7 +69,7 @@ class _Version(Struct):
 
 
 def open_capture(directory: Path) -> Capture:
-    """Raises UserError."""
+    """Returns the capture in a directory. Raises UserError if it is missing or damaged."""
     path = directory / MANIFEST
     try:
         manifest, looks = _manifest(path), []
@@ -77,7 +77,7 @@ def open_capture(directory: Path) -> Capture:
             path = directory / name
             with _opened(path, MAX_FILE) as file:
                 looks.append(_look(daemons, file))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise _not_a_capture(directory, path) from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
@@ -85,7 +85,7 @@ def open_capture(directory: Path) -> Capture:
         raise UserError(
             f"{path} is cut off or damaged ({error}). Copy the capture again, or take a new one."
         ) from None
-    return Capture(manifest, SavedWire(looks, from_files=False))
+    return Capture(manifest, SavedClient(looks, attributes=manifest.attributes))
 
 
 def _manifest(path: Path) -> Manifest:
@@ -108,11 +108,11 @@ def _opened(path: Path, limit: int) -> BinaryIO:
 def _look(daemons: list[Daemon], file: BinaryIO) -> Look:
     records, look = _records(file), {}
     for daemon in daemons:
-        ads = {kind: list(islice(records, count)) for kind, count in daemon.ads.items()}
-        if any(len(ads[kind]) < count for kind, count in daemon.ads.items()):
+        ads = {ad_type: list(islice(records, count)) for ad_type, count in daemon.ads.items()}
+        if sum(map(len, ads.values())) < sum(daemon.ads.values()):
             raise ValueError(f"it has fewer ads than {MANIFEST} lists")
-        for kind, texts in daemon.limits.items():
-            ads[kind] = [Record.of(tuple(ad), tuple(ad.values())) for ad in texts]
+        for ad_type, texts in daemon.other_ads.items():
+            ads[ad_type] = [Record.of(tuple(ad), tuple(ad.values())) for ad in texts]
         failure = None
         if daemon.failure:
             failure = Failure.__members__.get(daemon.failure, Failure.DENIED_OR_GONE)
@@ -131,7 +131,9 @@ def _records(file: BinaryIO) -> Iterator[Record]:
     while line := file.readline(MAX_AD):
         if not line.isspace():
             ad = decode(line)
-            yield Record.of(tuple(ad), tuple(map(shared.setdefault, ad.values(), ad.values())))
+            yield Record.of(
+                tuple(ad), tuple(map(shared.setdefault, ad.values(), ad.values(), strict=True))
+            )
 
 
 def _not_a_capture(directory: Path, missing: Path) -> UserError:

@@ -3,111 +3,98 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from importlib.metadata import version
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from classad2 import ClassAd
-from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.matchmaking.untrusted import defines
 from reconciler.model.ads import is_secret
-from reconciler.model.source import Failure, Kind
-from reconciler.sources.decoding import value_of
+from reconciler.model.source import Failure, Target, Unreadable
+from reconciler.sources.client import VIEW_ADS, AdType, PoolClient
+from reconciler.sources.plan.startds import hung_startds
+from reconciler.sources.queries.decoding import value_of
 from reconciler.sources.saved.capture import FORMAT, LOOKS, MANIFEST, Daemon, Manifest
+from reconciler.sources.saved.capture_plan import Plan
 from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
-from reconciler.sources.saved.rehearsal import Plan
-from reconciler.sources.startds import hung_startds
-from reconciler.sources.wire import OF_LIMITS, AdKind, Target, Unreadable, Wire
-from reconciler.sources.worker import InParts, in_parts
-from reconciler.sources.workers import Workers
+from reconciler.workers.batches import Workers
+from reconciler.workers.worker import InParts, in_parts
 
-# The ads that each kind of daemon gives. The last of them tell its clock, in this attribute.
-_ADS: dict[Kind, tuple[tuple[AdKind, ...], str]] = {
-    "collector": (("schedd", "negotiator", "slot", "collector"), "StatsLastUpdateTime"),
-    "schedd": (("schedd", "job"), "ServerTime"),
-    "startd": (("slot",), "MyCurrentTime"),
-    "negotiator": ((), ""),
-}
+# The attribute that tells a daemon's clock, in the last of its VIEW_ADS.
+_CLOCKS = {"collector": "StatsLastUpdateTime", "schedd": "ServerTime", "startd": "MyCurrentTime"}
 # A capture reads every ad in detail, which a cycle's deadlines do not allow for.
-_PATIENCE = 5
+_PATIENCE = {"collector": 5, "schedd": 5}
 
 
-@dataclass(frozen=True)
-class SaveQuery(InParts):
-    """All that a capture keeps of one daemon: its entry, and then its ads as lines of JSON."""
+class SaveQuery(InParts, frozen=True):
+    """Reads what a capture keeps of one daemon: its entry, and then its ads as lines of JSON."""
 
-    returns: ClassVar[Any] = Daemon | bytes
-    target: Target
-    deadline: float
-    attributes: dict[AdKind, list[str]]
-    limits: dict[AdKind, list[str]]
+    attributes: dict[AdType, list[str]]
+    other_ads: Sequence[AdType]
     settings: Sequence[str]
     began: float
 
-    def run(self, wire: Wire) -> Iterator[Daemon | bytes]:
-        kinds, clock_attribute = _ADS[self.target.source.kind]
-        replies = {kind: wire.ask(self.target, kind, self.attributes[kind]) for kind in kinds}
+    def run(self, client: PoolClient) -> Iterator[Daemon | bytes]:
+        kind = self.target.source.kind
+        replies = {t: client.ask(self.target, t, self.attributes[t]) for t in VIEW_ADS[kind]}
         moment = round(time.monotonic() - self.began, 3)
-        clocks = [value_of(ad, clock_attribute) for ad in replies[kinds[-1]]] if kinds else []
-        yield structs.replace(
-            _entry(self.target),
+        clocks = [value_of(ad, _CLOCKS[kind]) for t in VIEW_ADS[kind][-1:] for ad in replies[t]]
+        yield _entry(
+            self.target,
             clock=max([0, *(clock for clock in clocks if type(clock) is int and clock < 2**62)]),
             moment=moment,
-            configuration=self._configuration(wire),
-            ads={kind: len(ads) for kind, ads in replies.items()},
-            limits=dict(self._limits(wire)),
+            configuration=self._configuration(client),
+            ads={ad_type: len(ads) for ad_type, ads in replies.items()},
+            other_ads=dict(self._other_ads(client)),
         )
-        for kind, ads in replies.items():
+        for ad_type, ads in replies.items():
             for part in in_parts(ads):
-                yield b"".join([_line(ad, self.attributes[kind]) for ad in part])
+                yield b"".join([_line(ad, self.attributes[ad_type]) for ad in part])
 
     def join(self, parts: list[Any]) -> tuple[Daemon, list[bytes]]:
         return parts[0], parts[1:]
 
-    def _configuration(self, wire: Wire) -> dict[str, str | None]:
+    def _configuration(self, client: PoolClient) -> dict[str, str | None]:
         try:
-            found = wire.configuration(self.target, self.settings) if self.settings else {}
+            found = client.configuration(self.target, self.settings) if self.settings else {}
         except Unreadable:
             return {}
         return {name: found[name] or None for name in self.settings}
 
-    def _limits(self, wire: Wire) -> Iterator[tuple[AdKind, list[dict[str, str]]]]:
-        for kind in self.limits.keys() & OF_LIMITS.get(self.target.source.kind, ()):
+    def _other_ads(self, client: PoolClient) -> Iterator[tuple[AdType, list[dict[str, str]]]]:
+        for ad_type in self.other_ads:
             with suppress(Unreadable):
-                ads = wire.ask(self.target, kind, self.limits[kind])
-                yield kind, [msgspec.json.decode(_line(ad, self.limits[kind])) for ad in ads]
+                ads = client.ask(self.target, ad_type, names := self.attributes[ad_type])
+                yield ad_type, [msgspec.json.decode(_line(ad, names)) for ad in ads]
 
 
 def write(
     destination: Destination,
-    workers: Workers,
+    workers: Workers[PoolClient],
     plan: Plan,
     settings: Settings,
     progress: Callable[[str], None],
 ) -> Manifest:
-    taken, began, limit = datetime.now(UTC), time.monotonic(), settings.deadlines
-    deadlines = {"collector": _PATIENCE * limit.collector, "schedd": _PATIENCE * limit.schedd}
+    taken, began = datetime.now(UTC), time.monotonic()
     queries = [
         SaveQuery(
             target,
-            deadlines.get(target.source.kind, limit.startd),
+            settings.deadlines.of(target) * _PATIENCE.get(target.source.kind, 1),
             plan.attributes,
-            plan.limits,
+            sorted(plan.other_ads.get(target.source.kind, ())),
             sorted(names),
             began,
         )
         for target, names in sorted(plan.targets.items())
         if target.source not in plan.silent
     ]
-    silent = [
-        _failed(each, Failure.TIMED_OUT) for each in plan.targets if each.source in plan.silent
-    ]
+    timed_out = Failure.TIMED_OUT.name
+    silent = [_entry(t, failure=timed_out) for t in plan.targets if t.source in plan.silent]
     startds = [query for query in queries if query.target.source.kind == "startd"]
     others = [query for query in queries if query.target.source.kind != "startd"]
 
@@ -127,35 +114,34 @@ def write(
         attributes=plan.attributes,
         looks=(first + silent, second + silent),
     )
-    # It comes last, so that a capture that was killed is never taken for a whole one.
+    # The manifest comes last, so that a capture that was killed is never taken for a whole one.
     with destination.new_file(MANIFEST) as file:
         file.write(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
     return manifest
 
 
 def _save_look(
-    destination: Destination, name: str, workers: Workers, batches: list[list[SaveQuery]]
+    destination: Destination,
+    name: str,
+    workers: Workers[PoolClient],
+    batches: list[list[SaveQuery]],
 ) -> list[Daemon]:
     daemons = []
     with destination.new_file(name) as file:
         for queries in batches:
             results = workers.run(queries)
-            hung = hung_startds(workers, queries, results)
-            for query, result in zip(queries, results, strict=True):
-                if result.failure:
-                    daemons.append(_failed(query.target, result.failure, query.target in hung))
+            hung = hung_startds(workers, results)
+            for target, value, failure, _ in results:
+                if failure:
+                    daemons.append(_entry(target, failure=failure.name, hung=target in hung))
                 else:
-                    daemons.append(result.value[0])
-                    file.writelines(result.value[1])
+                    daemons.append(value[0])
+                    file.writelines(value[1])
     return daemons
 
 
-def _entry(target: Target) -> Daemon:
-    return Daemon(kind=target.source.kind, name=target.source.name, address=target.address)
-
-
-def _failed(target: Target, failure: Failure, hung: bool = False) -> Daemon:
-    return structs.replace(_entry(target), failure=failure.name, hung=hung)
+def _entry(target: Target, **fields: Any) -> Daemon:
+    return Daemon(**target.source._asdict(), address=target.address, **fields)
 
 
 @lru_cache
@@ -164,7 +150,7 @@ def _kept(names: tuple[str, ...]) -> list[str]:
 
 
 def _line(ad: ClassAd, asked: list[str]) -> bytes:
-    """The library writes an expression in ASCII, whatever bytes its strings hold."""
+    """Returns an ad as a line of JSON. The library writes any bytes of a string in ASCII."""
     try:
         names = tuple(ad)
     except UnicodeDecodeError:

@@ -15,7 +15,7 @@ class Destination:
         self._directory = directory
         self._undo = contextlib.ExitStack()
 
-    def __enter__(self) -> "Destination":
+    def __enter__(self) -> Destination:
         directory = self._directory
         with self._plain_errors():
             if not directory.exists():

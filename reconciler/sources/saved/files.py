@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from reconciler.model.errors import UserError
+from reconciler.model.views import SAVED_OUTPUT
+from reconciler.sources.client import AdType
 from reconciler.sources.saved import damage, dumps
+from reconciler.sources.saved.client import SavedClient
 from reconciler.sources.saved.dumps import MAX_ADS, BadDump
 from reconciler.sources.saved.records import Record
 from reconciler.sources.saved.sorting import Contents, by_daemon
-from reconciler.sources.saved.wire import SavedWire
-from reconciler.sources.wire import AdKind
 
 Role = Literal["jobs", "slots", "direct"]
 
@@ -20,7 +21,7 @@ _COMMANDS = {
     "slots": "condor_status -long",
     "direct": "condor_status -direct MACHINE -long",
 }
-_KINDS: dict[str, AdKind] = {
+_KINDS: dict[str, AdType] = {
     "job": "job",
     "machine": "slot",
     "slot": "slot",
@@ -44,7 +45,7 @@ class _File(Contents):
         )
 
 
-def open_files(jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Path]) -> SavedWire:
+def open_files(jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Path]) -> SavedClient:
     """Raises UserError for a file that is not what its option takes."""
     job_files = [_read(path, "jobs") for path in dict.fromkeys(jobs)]
     slot_files = [_read(path, "slots") for path in dict.fromkeys(slots)]
@@ -54,7 +55,7 @@ def open_files(jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Pat
     if bool(jobs) + bool(slots) + bool(direct) > 1:
         _must_be_comparable(slot_files + direct_files, bool(slots and direct))
 
-    return SavedWire([by_daemon(job_files, slot_files, direct_files)], from_files=True)
+    return SavedClient([by_daemon(job_files, slot_files, direct_files)], SAVED_OUTPUT)
 
 
 def _read(path: Path, role: Role) -> _File:
@@ -76,7 +77,7 @@ def _read(path: Path, role: Role) -> _File:
     return file
 
 
-def _kind(record: Record) -> AdKind | None:
+def _kind(record: Record) -> AdType | None:
     if declared := record.text("MyType"):
         return _KINDS.get(declared.lower())
     # Output made with -attributes, or the remains of an ad that was cut.
@@ -86,7 +87,7 @@ def _kind(record: Record) -> AdKind | None:
 
 
 def _must_suit_its_role(file: _File, count: int) -> None:
-    kind: AdKind = "job" if file.role == "jobs" else "slot"
+    kind: AdType = "job" if file.role == "jobs" else "slot"
     ads = file.ads.get(kind)
     if not ads:
         if "job" in file.ads:
@@ -121,7 +122,7 @@ def _is_of_one_run(ad: Record) -> bool:
     return marked and not (ad.has("ServerTime") or ad.has("JobFinishedHookDone"))
 
 
-def _lacking(ad: Record, kind: AdKind) -> str | None:
+def _lacking(ad: Record, kind: AdType) -> str | None:
     """An attribute that every ad has and that nothing can be judged without."""
     needed = ["Name", "State", "Activity"]
     if kind == "job":
@@ -130,7 +131,7 @@ def _lacking(ad: Record, kind: AdKind) -> str | None:
     return next((name for name in needed if not ad.has(name)), None)
 
 
-def _unreadable(ad: Record, kind: AdKind) -> str | None:
+def _unreadable(ad: Record, kind: AdType) -> str | None:
     """Returns an attribute that no check can do without, if its value is not of its type."""
     if kind == "job" and ad.number("JobStatus") is None:
         return "JobStatus"

@@ -14,8 +14,8 @@ from classad2 import ClassAd, ClassAdException, ExprTree
 from reconciler.matchmaking.expressions import at_time, attributes_read
 from reconciler.matchmaking.untrusted import evaluate, harmless_part
 from reconciler.model.ads import is_secret
-from reconciler.sources import projections
-from reconciler.sources.decoding import value_of
+from reconciler.sources.queries import projections
+from reconciler.sources.queries.decoding import value_of
 from reconciler.sources.saved.values import ERROR, quoted_name
 
 # The library walks an expression by recursion, and a longer one can overflow its stack.
@@ -45,7 +45,7 @@ class Record(NamedTuple):
     @classmethod
     def of(
         cls, names: tuple[str, ...], values: Sequence[str], syntax: Callable[[str], str] = str
-    ) -> "Record":
+    ) -> Record:
         return cls(_places(names), values, syntax)
 
     def has(self, *names: str) -> bool:
@@ -68,7 +68,7 @@ class Record(NamedTuple):
     def is_true(self, name: str) -> bool:
         return self._written(name).lower() == "true"
 
-    def setting(self, name: str, text: str) -> "Record":
+    def setting(self, name: str, text: str) -> Record:
         """A copy in which the attribute is this expression."""
         kept = {n: self.syntax(self.values[place]) for n, place in self.places.items()}
         kept[name.lower()] = text
@@ -82,7 +82,7 @@ class Record(NamedTuple):
 def select(
     records: Iterable[Record], attributes: Iterable[str], constraint: str, now: int
 ) -> Iterator[ClassAd]:
-    """See `Wire.ask`. `now` is the time on the daemon's clock when the ads were saved."""
+    """See `PoolClient.ask`. `now` is the time on the daemon's clock when the ads were saved."""
     if constraint != "true":
         records = filter(_test_of(constraint, now), records)
     wanted = _Projection(attributes, now)
@@ -155,6 +155,6 @@ def _expression(value: str, syntax: Callable[[str], str]) -> Expression:
         # Written out again by the library, it cannot end the ad that it is put in.
         text = repr(ExprTree(text))
         ClassAd(f"[a={text}]")
-    except (ClassAdException, UnicodeError):
+    except ClassAdException, UnicodeError:
         return Expression(ERROR)
     return Expression(text, attributes_read(text))

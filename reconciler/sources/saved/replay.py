@@ -4,8 +4,8 @@ from reconciler.config import Settings
 from reconciler.config.settings import Deadlines
 from reconciler.matchmaking.expressions import attributes_read
 from reconciler.model.errors import UserError
+from reconciler.sources.client import AdType
 from reconciler.sources.saved.capture import Manifest
-from reconciler.sources.wire import AdKind
 
 # A slow machine must not make a saved daemon look unreachable.
 _DEADLINES = Deadlines(startd=600, collector=600, schedd=600, direct_queries=86_400)
@@ -18,7 +18,7 @@ def for_files(settings: Settings) -> Settings:
 def for_capture(settings: Settings, manifest: Manifest) -> Settings:
     """Raises UserError if they read what was not captured, which would pass for undefined."""
     scope = settings.scope
-    expressions: list[tuple[str, AdKind, str | bool | None]] = [
+    expressions: list[tuple[str, AdType, str | bool | None]] = [
         *((f"The rule {r.name}", r.ad, r.when) for r in settings.rules if r.enabled),
         ("scope.schedds", "schedd", scope.schedds),
         ("scope.machines", "slot", scope.machines),

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from reconciler.model.ads import JobStatus
 from reconciler.model.names import address_in, endpoint, number_of, schedd_of, startd_of
-from reconciler.model.source import Source
+from reconciler.model.source import Source, Target
 from reconciler.model.text import classad_string
+from reconciler.sources.client import AdType
+from reconciler.sources.saved.client import Answer, Look
 from reconciler.sources.saved.dumps import Banner
 from reconciler.sources.saved.records import Record
-from reconciler.sources.saved.wire import Answer, Look
-from reconciler.sources.wire import AdKind, Target
 
 # Times on the schedd's clock, for output that does not say when it was made.
 _PAST = ("EnteredCurrentStatus", "QDate", "ShadowBday", "LastJobLeaseRenewal")
@@ -20,7 +20,7 @@ _PAST = ("EnteredCurrentStatus", "QDate", "ShadowBday", "LastJobLeaseRenewal")
 class Contents:
     """Of one file."""
 
-    ads: dict[AdKind, list[Record]] = field(default_factory=dict)
+    ads: dict[AdType, list[Record]] = field(default_factory=dict)
     # For each job, the banner that it stood under.
     banners: list[Banner] = field(default_factory=list)
 
@@ -41,7 +41,7 @@ def _collectors(files: Sequence[Contents]) -> Look:
     look = {}
     for number, file in enumerate(files, 1):
         name = _stand_in_name(number, files)
-        ads: dict[AdKind, list[Record]]
+        ads: dict[AdType, list[Record]]
         ads = {kind: of_kind for kind, of_kind in file.ads.items() if kind != "job"}
         ads["slot"] = _newest_of_each(ads["slot"])
         clock = _latest((ad for of_kind in ads.values() for ad in of_kind), "LastHeardFrom")

@@ -44,7 +44,7 @@ def from_xml(text: str) -> str:
         return plain[2] if plain[1] == "i" else f'"{plain[2]}"'
     try:
         return _xml_element(ElementTree.fromstring(f"<a>{text}</a>")[0])
-    except (ElementTree.ParseError, IndexError, RecursionError):
+    except ElementTree.ParseError, IndexError, RecursionError:
         return ERROR
 
 

@@ -2,7 +2,8 @@ import contextlib
 
 import pytest
 
-from reconciler.alerts import Alerter, outbox
+from reconciler.alerts import outbox
+from reconciler.alerts.alerter import Alerter
 from reconciler.model.alerts import AlertMemory
 from tests.support.alerting import settings_with
 from tests.support.receiver import Receiver

@@ -66,7 +66,7 @@ def test_text_from_ads_reaches_a_chat_without_markup_or_mentions(make_alerter, r
 
 def test_ordinary_names_are_left_alone():
     text = "slot1_2@ep-1.example.org runs ap1@pool.test#12.0#1798 (for 5 min), says cm:9618"
-    assert plain_text.defused(text) == text
+    assert plain_text.without_markup(text) == text
 
 
 @pytest.mark.parametrize(("room", "count"), [(160, 1), (500, 3), (2000, 3), (32_768, 1)])

@@ -5,7 +5,7 @@ import standardwebhooks
 
 from reconciler.alerts import receivers
 from reconciler.config import load
-from reconciler.config.alerts import with_webhooks
+from reconciler.config.settings import with_webhooks
 from reconciler.model.errors import UserError
 from tests.support.alerting import SECRET
 from tests.support.product import cli

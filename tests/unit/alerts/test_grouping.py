@@ -23,7 +23,7 @@ class Timeline:
         self.today += timedelta(seconds=60)
         now = report(findings, self.today)
         alerts = grouping.advance(self.alerts, now, self.settings, self.clock)
-        room = dict.fromkeys(self.settings.alerts.told_of_changes(), 5000)
+        room = dict.fromkeys(self.settings.alerts.message_receivers(), 5000)
         alerts, sent, _ = messages.announce(alerts, self.settings, self.clock, self.today, room)
         # As if it were restarted after every cycle.
         self.alerts = msgspec.json.decode(msgspec.json.encode(alerts), type=dict[str, AlertState])

@@ -5,14 +5,14 @@ import pytest
 import standardwebhooks
 import structlog
 
-from reconciler.alerts import trial
+from reconciler.alerts import test_message
 from tests.support.alerting import SECRET, cycle, finding, settings_with
 from tests.support.receiver import private_ca
 from tests.support.waiting import wait_for
 
 
 def failure_of(**webhook):
-    [(_, failure)] = trial.send(settings_with(webhooks=[webhook]), "warning")
+    [(_, failure)] = test_message.send(settings_with(webhooks=[webhook]), "warning")
     return failure and str(failure)
 
 

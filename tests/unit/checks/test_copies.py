@@ -22,14 +22,14 @@ EP1 = Source("startd", "ep1")
 
 
 def subjects(check, *views, **fields):
-    return [each.subject for each in suspicions(check, *views, **fields)]
+    return [each.subject.name for each in suspicions(check, *views, **fields)]
 
 
 def test_an_ad_that_differs_only_in_when_the_activity_began_is_stale():
     copy, own = slot(age=400, changed=1260, **BUSY), slot(changed=360, **BUSY)
     [found] = suspicions(stale_ad, collector(copy), startd(own))
-    assert found.explain().evidence["attributes"] == ["EnteredCurrentActivity"]
-    assert found.explain().evidence["ad_age_seconds"] == 400
+    assert found.describe().evidence["attributes"] == ["EnteredCurrentActivity"]
+    assert found.describe().evidence["ad_age_seconds"] == 400
 
 
 @pytest.mark.parametrize(("age", "stale"), [(899, False), (900, True)])
@@ -85,7 +85,7 @@ def test_the_withdrawal_of_a_young_dynamic_slot_may_be_on_its_way(age, expected)
 def skews(*of_machines):
     ads = [slot(f"slot1@ep{number}", skew=skew) for number, skew in enumerate(of_machines, 1)]
     found = suspicions(clock_skew, collector(*ads), *map(startd, ads))
-    return {each.subject: each.explain().evidence["skew_seconds"] for each in found}
+    return {each.subject.name: each.describe().evidence["skew_seconds"] for each in found}
 
 
 def test_a_skew_counts_beyond_the_grace():
@@ -111,7 +111,7 @@ def test_what_a_refilling_collector_lacks_is_not_missing():
 def test_a_machine_is_missing_from_one_collector_if_another_lists_it():
     views = collector(slot()), collector(name="cm2"), startd(slot())
     [found] = suspicions(missing_ad, *views)
-    assert found.explain().evidence["collector"] == "cm2"
+    assert found.describe().evidence["collector"] == "cm2"
 
 
 def test_a_machine_that_was_found_through_a_job_stays_missing_when_the_job_ends():
@@ -120,7 +120,7 @@ def test_a_machine_that_was_found_through_a_job_stays_missing_when_the_job_ends(
         for each in suspicions(missing_ad, collector(), schedd(job()), startd(slot(**BUSY)))
         if each.blame == EP1
     ]
-    watch = Watch(signature="", since=0, needs=found.needs)
+    watch = Watch(signature="", since=0, must_read=found.must_read)
     memory = Memory(watches={("missing_ad", found.key): watch})
     assert subjects(missing_ad, collector(), startd(slot()), memory=memory) == ["ep1"]
 

@@ -1,11 +1,11 @@
 import pytest
 
 from reconciler.checks import phantom_job
+from reconciler.checks.common import shadows
 from reconciler.model.ads import DaemonAd
 from reconciler.model.memory import Memory
 from reconciler.model.names import endpoint
 from reconciler.model.source import Failure, Source, State
-from reconciler.model.views import ShadowCount
 from tests.support.snapshots import (
     ADDRESS,
     BUSY,
@@ -17,6 +17,7 @@ from tests.support.snapshots import (
     schedd,
     silent,
     slot,
+    snapshot,
     startd,
     suspicions,
 )
@@ -31,8 +32,17 @@ def listing_schedd(version="23.9.6", started=50_000):
     return collector(schedds={"ap1": ad})
 
 
-def with_shadow(lost):
-    return schedd(lost, shadow_count=ShadowCount(1, frozenset({JOB})))
+def counted(count, *jobs):
+    """The schedd's replies: how many shadows it runs, and the jobs that should each have one."""
+    source = Source("schedd", "ap1")
+    return {
+        shadows.COUNT: {source: [shadows.ShadowCount(count)]},
+        shadows.JOBS: {source: [shadows.JobId(each) for each in jobs]},
+    }
+
+
+def with_shadow(*views):
+    return suspicions(phantom_job, *views, replies=counted(1, JOB))
 
 
 def confidences(*views, **fields):
@@ -52,9 +62,9 @@ def confidences(*views, **fields):
     ],
 )
 def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, words):
-    [found] = suspicions(phantom_job, listing_schedd(), with_shadow(job(**marks)), startd(slot()))
+    [found] = with_shadow(listing_schedd(), schedd(job(**marks)), startd(slot()))
     assert (found.confidence, found.severity) == ("confirmed", severity)
-    assert words in found.explain().summary
+    assert words in found.describe().summary
 
 
 @pytest.mark.parametrize(
@@ -74,8 +84,8 @@ def test_a_shadow_whose_starter_has_just_exited_gets_its_next_tries(run, startd_
 
 @pytest.mark.parametrize(("gone_for", "severity"), [(179, "warning"), (180, "critical")])
 def test_it_pages_once_the_run_has_been_gone_for_the_grace(gone_for, severity):
-    views = listing_schedd(), with_shadow(job()), startd(slot(changed=gone_for))
-    assert [each.severity for each in suspicions(phantom_job, *views)] == [severity]
+    views = listing_schedd(), schedd(job()), startd(slot(changed=gone_for))
+    assert [each.severity for each in with_shadow(*views)] == [severity]
 
 
 @pytest.mark.parametrize(
@@ -93,34 +103,35 @@ def test_after_a_reboot_a_missing_mark_counts_only_if_the_schedd_sets_it_at_once
     version, up_for, severity, words
 ):
     rebooted = startd(slot(changed=up_for))
-    [found] = suspicions(phantom_job, listing_schedd(version), with_shadow(job()), rebooted)
+    [found] = with_shadow(listing_schedd(version), schedd(job()), rebooted)
     assert found.severity == severity
-    assert words in found.explain().summary
+    assert words in found.describe().summary
 
 
 @pytest.mark.parametrize(
     ("count", "seen_on_its_slot", "severity", "blamed"),
     [
-        (None, False, "warning", "ep1"),
-        (None, True, "critical", "ep1"),
-        (ShadowCount(0, frozenset({JOB})), False, "warning", "ap1"),
+        ({}, False, "warning", "ep1"),
+        ({}, True, "critical", "ep1"),
+        (counted(0, JOB), False, "warning", "ap1"),
         # One of these two has no shadow, and the count does not say which.
-        (ShadowCount(1, frozenset({JOB, "ap1#2.0#1"})), False, "warning", "ep1"),
-        (ShadowCount(1, frozenset({JOB, "ap1#2.0#1"})), True, "critical", "ep1"),
+        (counted(1, JOB, "ap1#2.0#1"), False, "warning", "ep1"),
+        (counted(1, JOB, "ap1#2.0#1"), True, "critical", "ep1"),
     ],
 )
 def test_a_page_takes_evidence_of_the_run_that_its_owner_cannot_write(
     count, seen_on_its_slot, severity, blamed
 ):
-    memory = Memory(runs_seen={"ap1": frozenset({job().run_hash} if seen_on_its_slot else ())})
-    views = listing_schedd(), schedd(job(), shadow_count=count), startd(slot())
-    [found] = suspicions(phantom_job, *views, memory=memory)
+    earlier = snapshot(schedd(job()), startd(slot(**BUSY if seen_on_its_slot else {})))
+    memory = Memory(states={"phantom_job": phantom_job.CHECK.remember(earlier)})
+    views = listing_schedd(), schedd(job()), startd(slot())
+    [found] = suspicions(phantom_job, *views, memory=memory, replies=count)
     assert (found.severity, found.blame.name) == (severity, blamed)
 
 
 def test_a_startd_at_an_address_that_only_a_job_gave_pages_nobody():
-    views = listing_schedd(), with_shadow(job()), startd(slot(), trusted=False)
-    assert [each.severity for each in suspicions(phantom_job, *views)] == ["warning"]
+    views = listing_schedd(), schedd(job()), startd(slot(), trusted=False)
+    assert [each.severity for each in with_shadow(*views)] == ["warning"]
 
 
 @pytest.mark.parametrize(
@@ -138,8 +149,8 @@ def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim,
 
     [found] = suspicions(phantom_job, schedd(lost), collector(copy), startd(*own))
 
-    assert found.copies == to_read
-    assert cause in found.explain().summary
+    assert found.collector_ads == to_read
+    assert cause in found.describe().summary
 
 
 @pytest.mark.parametrize("skew", [0, -900, 900])
@@ -221,7 +232,7 @@ def test_lost_contact_takes_a_long_disconnect_and_a_silent_slot(marks, view, exp
 
 def test_lost_contact_cannot_resolve_while_its_collector_is_down():
     [found] = suspicions(phantom_job, schedd(job(disconnected_at=ago(300))), collector(), silent())
-    assert Source("collector", "cm1") in found.needs
+    assert Source("collector", "cm1") in found.must_read
 
 
 @pytest.mark.parametrize(("silence", "expected"), [(2399, []), (2400, PROBABLE)])

@@ -5,10 +5,10 @@ import subprocess
 import pytest
 from classad2 import parseOne
 
-from reconciler.checks import remedies
-from reconciler.model.source import Source, State
-from reconciler.model.views import ScheddView
-from tests.support.snapshots import ADDRESS, collector, job
+from reconciler.checks.common.remedies import word
+from reconciler.checks.common.runs import ask_startd
+from reconciler.model.action import Advice, EditJobs, InvalidateAd, KillShadow
+from tests.support.snapshots import ADDRESS
 
 NAMES = [
     "a b",
@@ -42,22 +42,34 @@ def heard_by(tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_killing_a_shadow(heard_by, name):
-    odd = job(id=f"{name}#1.0#1")
-    source = Source("schedd", name)
-    schedd = ScheddView(source=source, state=State.OK, address=ADDRESS, jobs={odd.id: odd})
-    words, _ = heard_by("condor_q", remedies.kill_shadow(schedd, odd.id, name))
+    action = KillShadow(name, ADDRESS, f"{name}#1.0#1", 1, destroys=name)
+    words, _ = heard_by("condor_q", word([action]))
     assert words[:3] == ["-name", name, "1.0"]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_asking_a_startd(heard_by, name):
-    words, _ = heard_by("condor_status", remedies.ask_startd(name, "", name))
+    words, _ = heard_by("condor_status", word([ask_startd(name, "", name)]))
     assert words[:2] == ["-direct", name]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_invalidating_an_ad(heard_by, name):
-    _, text = heard_by("condor_advertise", remedies.invalidate_ad(collector(), name, ADDRESS))
+    action = InvalidateAd("cm1", name, ADDRESS, destroys=name)
+    _, text = heard_by("condor_advertise", word([action]))
     query = parseOne("[" + text.replace("\n", ";") + "]")
     assert set(query) == {"MyType", "TargetType", "Name", "MyAddress", "Requirements"}
     assert query["Name"] == name
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_editing_jobs(heard_by, name):
+    action = EditJobs(name, (f"{name}#1.0#1", f"{name}#1.1#1"), name, name, destroys=name)
+    words, _ = heard_by("condor_qedit", word([action, Advice(name)]))
+    assert words[:-1] == ["-name", name, "1.0", "1.1", name, name]
+
+
+def test_actions_of_one_kind_say_their_comments_once():
+    actions = [InvalidateAd("cm1", f"slot{n}@ep1", ADDRESS, destroys="Nothing.") for n in (1, 2)]
+    lines = word(actions).split("\n")
+    assert [line.startswith("#") for line in lines] == [True, True, False, False]

@@ -4,7 +4,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from msgspec import structs
+from classad2 import ClassAd, ExprTree
+from msgspec import structs, to_builtins
 
 from reconciler.checks import (
     duplicate_run,
@@ -14,6 +15,8 @@ from reconciler.checks import (
     stuck_job,
     stuck_slot,
 )
+from reconciler.checks.restart_loop import RESTARTED, RestartedJob
+from reconciler.model.action import KillShadow
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Finding
 from reconciler.model.memory import KnownDaemon, Memory, OpenFinding, Watch
@@ -56,6 +59,7 @@ def pool(*ads):
     known = KnownDaemon(address=answered["address"], last_seen=0, signals=counts)
     return Snapshot(
         memory=Memory(daemons={Source("startd", name): known for name in slots}),
+        replies={RESTARTED: {SCHEDD: [ad for ad in ads if isinstance(ad, RestartedJob)]}},
         schedds={"ap": ScheddView(source=SCHEDD, jobs=jobs, **answered)},
         startds={
             name: StartdView(source=Source("startd", name), slots=own, detailed=True, **answered)
@@ -66,6 +70,10 @@ def pool(*ads):
 
 def suspicions(check, snapshot):
     return list(check.CHECK.suspect(snapshot, check.CHECK.grace or 0))
+
+
+def kills_shadow(suspicion):
+    return any(isinstance(action, KillShadow) for action in suspicion.describe().actions)
 
 
 def waits(check, *ads):
@@ -177,7 +185,7 @@ def test_stuck_slot(ads, expected):
 def test_a_size_from_an_earlier_run_does_not_show_that_a_job_has_ended(seconds, kills):
     [suspicion] = suspicions(stuck_slot, pool(slot(processes=0), job(seconds, shadow_starts=2)))
 
-    assert ("kill -KILL" in suspicion.explain().remedy) == kills
+    assert (kills_shadow(suspicion)) == kills
 
 
 @pytest.mark.parametrize(
@@ -195,7 +203,7 @@ def test_a_slot_that_stays_cleaning_is_blamed_on_whoever_holds_it_up(queue, expe
     cleaning = slot(seconds=900, activity="Cleaning", processes=0)
 
     assert [
-        (each.same[0], each.blame.kind, "kill -KILL" in each.explain().remedy)
+        (each.fingerprint[0], each.blame.kind, kills_shadow(each))
         for each in suspicions(stuck_slot, pool(cleaning, *queue))
     ] == expected
 
@@ -211,9 +219,9 @@ def test_a_job_between_two_looks_restarts_the_watch_of_matches_and_ends_their_fi
         return suspicions(stuck_slot, replace(pool(matched), memory=memory))
 
     key, nobody = ("stuck_slot", "slot1@ep"), frozenset()
-    watching = Memory(watches={key: Watch(signature="", since=0, needs=nobody)})
+    watching = Memory(watches={key: Watch(signature="", since=0, must_read=nobody)})
     [before], [after] = seen(watching, 10), seen(watching, 11)
-    assert before.same != after.same
+    assert before.fingerprint != after.fingerprint
     assert before.wait == 900
 
     finding = Finding(
@@ -221,16 +229,17 @@ def test_a_job_between_two_looks_restarts_the_watch_of_matches_and_ends_their_fi
         remedy="",
         machine=None,
         schedd=None,
-        evidence=before.explain().evidence,
+        evidence=before.describe().evidence,
         **dict(zip(("check", "key"), key, strict=True)),
         subject=before.subject,
         severity="warning",
         confidence="confirmed",
         since=datetime.now(UTC),
+        began=datetime.now(UTC),
         blame=before.blame,
     )
     standing = OpenFinding(
-        finding=finding, signature="", listed_by=SCHEDD, listing="", needs=nobody, verified=0
+        finding=finding, signature="", listed_by=SCHEDD, entry="", must_read=nobody, verified=0
     )
     assert seen(Memory(findings={key: standing}), 10)
     assert not seen(Memory(findings={key: standing}), 11)
@@ -257,7 +266,7 @@ def test_stuck_job(changes, expected):
 
 def looping(**changes):
     failing = {"shadow_starts": 10, "executing_since": 0, "last_slot": "slot2@ep"}
-    return job(2, **failing | changes)
+    return RestartedJob(**structs.asdict(job(2)) | failing | changes)
 
 
 ANNOUNCED = {"executions": 10, "executing_since": NOW - 2, "last_vacated": NOW - 5}
@@ -267,7 +276,6 @@ ANNOUNCED = {"executions": 10, "executing_since": NOW - 2, "last_vacated": NOW -
     ("changes", "expected"),
     [
         ({}, [0]),
-        ({"shadow_starts": 9}, []),
         (ANNOUNCED, [0]),
         (ANNOUNCED | {"executions": 0}, []),
         (ANNOUNCED | {"memory_in_use": 100}, []),
@@ -292,3 +300,25 @@ def test_restart_loop(changes, expected):
 )
 def test_a_machine_is_blamed_only_if_the_failures_share_it_and_nothing_runs_there(ads, blamed):
     assert [each.blame.name for each in suspicions(restart_loop, pool(*ads))] == [blamed]
+
+
+def test_a_job_that_has_failed_on_another_machine_before_blames_none():
+    here = [looping(), slot(state="Unclaimed", job="")]
+    earlier = restart_loop.CHECK.remember(pool(looping(last_slot="slot1@other")))
+    after_a_restart = Memory(states={"restart_loop": to_builtins(earlier)})
+
+    [found] = suspicions(restart_loop, replace(pool(*here), memory=after_a_restart))
+
+    assert found.blame == SCHEDD
+
+
+@pytest.mark.parametrize(("starts", "asked_for"), [(9, False), (10, True)])
+def test_a_loop_takes_ten_starts(starts, asked_for):
+    ad = ClassAd({"NumShadowStarts": starts, "JobStatus": 1})
+    assert ExprTree(RESTARTED.constraint).eval(ad) is asked_for
+
+
+def test_a_vanilla_job_that_wants_parallel_scheduling_is_no_duplicate_run():
+    nodes = slot(), slot("slot1@other")
+    assert waits(duplicate_run, job(), *nodes) == [0]
+    assert waits(duplicate_run, job(wants_parallel=True), *nodes) == []

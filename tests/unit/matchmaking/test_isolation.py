@@ -4,7 +4,7 @@ import sys
 # In a process of its own, since a test runner has threads and must not fork.
 PROGRAM = """
 import os
-from reconciler.sources.isolation import each_alone
+from reconciler.workers.isolation import each_alone
 
 def work(item):
     while item == "hangs":

@@ -5,7 +5,7 @@ from reconciler.matchmaking import quotas
 from reconciler.matchmaking.expressions import as_job_clause
 from reconciler.model.accounting import AccountingAd, LimitedSlot, ProjectAd
 from reconciler.model.idle import Demand, JobKind, Judgement, Rejection
-from reconciler.sources.idle_queue import by_turns
+from reconciler.sources.idle.queue import by_turns
 
 KIND = JobKind(schedd="ap1", owner="ann", clock=0, jobs=["ap1#1.0#1"], idle_for=[0])
 

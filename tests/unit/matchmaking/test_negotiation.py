@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from reconciler.checks.negotiation import Stall, stall, unjudged
+from reconciler.checks.common.negotiation import Stall, stall, unjudged
 from reconciler.model.ads import DaemonAd
 from reconciler.model.idle import IdleJobs, JobKind, Judgement, Rejection
 from reconciler.model.snapshot import Snapshot

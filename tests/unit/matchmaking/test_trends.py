@@ -4,9 +4,9 @@ import pytest
 from classad2 import ExprTree
 
 from reconciler.matchmaking.certainty import inputs
+from reconciler.matchmaking.evaluation import is_true
 from reconciler.matchmaking.expressions import at_time
 from reconciler.matchmaking.trends import Trends
-from reconciler.matchmaking.trial import is_true
 from tests.support.matchmaking import NOW, ad, judge, slot
 
 

@@ -14,10 +14,13 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
+from reconciler.checks.common.shadows import RunsSeen
+from reconciler.checks.restart_loop import FailedOn
 from reconciler.model.alerts import AlertMemory, AlertState, Message
 from reconciler.model.errors import UserError
 from reconciler.model.memory import KnownDaemon, Watch
 from reconciler.model.source import Failure, State
+from reconciler.model.subject import Subject
 from reconciler.model.views import ScheddView
 from reconciler.store import writer
 from reconciler.store.writer import Store
@@ -103,7 +106,8 @@ def test_an_unread_daemon_keeps_its_rows_and_a_forgotten_one_loses_them(store):
 
 
 def test_a_restart_gets_back_all_that_was_remembered(store):
-    texts = dict.fromkeys(("key", "subject", "machine", "summary", "remedy", "ignored"), HOSTILE)
+    texts = dict.fromkeys(("key", "machine", "summary", "remedy", "ignored"), HOSTILE)
+    texts["subject"] = Subject(HOSTILE)
     messages = [Message(id=str(9 - n), receiver="r", created=NOON, body=HOSTILE) for n in range(4)]
     state = AlertState(labels={"daemon": HOSTILE}, annotations={}, starts=NOON, told=("r",))
     save(store, alerts=AlertMemory(outbox=tuple(messages[:3])))
@@ -113,11 +117,22 @@ def test_a_restart_gets_back_all_that_was_remembered(store):
         open_=[standing(1), standing(2, evidence={HOSTILE: [1, None, 2**63]}, **texts)],
         alerts=alerts,
         clock=99.25,
-        watches={("stuck_job", HOSTILE): Watch(signature="s", since=3, needs=frozenset({SCHEDD}))},
+        watches={
+            ("stuck_job", HOSTILE): Watch(signature="s", since=3, must_read=frozenset({SCHEDD}))
+        },
         daemons={SCHEDD: KnownDaemon(address=HOSTILE, last_seen=1, failure=Failure.REFUSED)},
     )
     with restarted(store) as again:
         assert again.load() == (memory, alerts)
+
+
+def test_a_restart_gets_back_the_states_that_are_meant_to_be_stored(store):
+    failed_on = FailedOn({HOSTILE: ["ep1"]})
+    save(store, states={"restart_loop": failed_on, "phantom_job": RunsSeen({"ap1": {1}})})
+    with restarted(store) as again:
+        memory, _ = again.load()
+    assert memory.state("restart_loop", FailedOn) == failed_on
+    assert memory.state("phantom_job", RunsSeen) == RunsSeen()
 
 
 def test_a_number_from_an_ad_cannot_make_saving_fail(store):

@@ -1,6 +1,8 @@
 import re
 from urllib.parse import urljoin
 
+import pytest
+
 from reconciler.checks import CHECKS
 from reconciler.config import Settings
 from reconciler.web import manual
@@ -26,6 +28,19 @@ def test_links_between_pages_lead_to_served_pages(site):
         path, _, anchor = link.partition("#")
         assert not anchor or f'id="{anchor}"' in pages[path], link
         assert path in pages
+
+
+@pytest.mark.parametrize("path", ["/manual", "/manual/", "/checks/"])
+def test_the_index_leads_to_every_page_and_site_rule_also_behind_a_proxy(site, path):
+    site.settings = Settings(rules=[{"name": "gpus", "ad": "slot", "when": "true"}])
+
+    index = site.text(path).partition("<main")[2].partition("</main")[0]
+    links = {urljoin(f"/proxy{path}", link) for link in re.findall(r'href="([^"#]*)', index)}
+
+    assert '<h2 id="i-have-been-paged">' in index
+    assert "/proxy/manual/architecture" in links
+    pages = {*manual.addresses().values(), "checks/gpus"} - {"manual/"}
+    assert links == {f"/proxy/{address}" for address in pages}
 
 
 def test_a_site_rule_gets_a_page_from_its_settings(site):

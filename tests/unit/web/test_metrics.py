@@ -11,7 +11,7 @@ from reconciler.config import Settings
 from reconciler.model.alerts import ReceiverStatus
 from reconciler.model.report import CheckRun, Coverage, Machine, SourceStatus
 from reconciler.model.source import State
-from reconciler.web.metrics import VERSION, Metrics
+from reconciler.web.metrics import VERSION, exposition
 from tests.support.paths import ROOT
 from tests.support.prometheus import promtool
 from tests.support.reports import finding, half_lost, report, samples, status
@@ -20,7 +20,7 @@ GOLDEN = Path(__file__).with_name("metrics.golden")
 
 
 def exported(of):
-    return samples(Metrics(status(of), Settings()).exposition())
+    return samples(exposition(status(of), Settings()))
 
 
 def total(series, name):

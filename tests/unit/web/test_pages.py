@@ -89,7 +89,7 @@ def test_filters_and_search(site):
         "machine=Ep10": {2, 3},
         "daemon=ap2": {3},
         "q=+PHANTOM++ep10+": {2},
-        f"q={quote(findings[0].subject)}": {1},
+        f"q={quote(findings[0].subject.name)}": {1},
         "q=strasse": {4},
         "q=ep1&severity=critical": {1},
         "q=.*": set(),

@@ -11,7 +11,8 @@ import urllib3
 from reconciler.config import Settings, load
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
-from reconciler.web import WebServer, connections
+from reconciler.web import connections
+from reconciler.web.server import WebServer
 from tests.support import programs
 from tests.support.paths import ROOT
 from tests.support.reports import Site, finding, half_lost, report

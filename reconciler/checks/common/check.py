@@ -1,0 +1,59 @@
+"""What a check declares. Settings, metrics, alerts and queries follow from it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Literal
+
+from reconciler.model.ads import AdQuery
+from reconciler.model.finding import Severity, Suspicion
+from reconciler.model.memory import CheckState
+from reconciler.model.snapshot import Snapshot
+from reconciler.model.source import DaemonKind, Failure, Source
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # What its findings mean, in a few words.
+    title: str
+    # A pure function of a Snapshot and the grace in seconds.
+    suspect: Callable[[Snapshot, int], Iterable[Suspicion]]
+    # What must have been read for it to judge anything. A collector or a startd gives a "slot".
+    reads: tuple[DaemonKind | Literal["slot", "collector's clock"], ...]
+    # The default grace in seconds, or None if it has no grace.
+    grace: int | None = None
+    # A constraint for the jobs that it must see in detail at the first look.
+    unusual_jobs: str | None = None
+    # Ads that it reads beside the three views.
+    queries: tuple[AdQuery[Any], ...] = ()
+    # Returns its state for the next cycle. It is called once, after the second look.
+    remember: Callable[[Snapshot], CheckState] | None = None
+    # Which of the workers' analyses it reads: `pool.idle` or `pool.rules`.
+    analysis: Literal["idle_jobs", "rules"] | None = None
+    # Takes the same as `suspect`, and yields a phrase for each thing that it could not judge.
+    unjudged: Callable[[Snapshot, int], Iterable[str]] | None = None
+    # From the settings: replaces the severity of its confirmed findings.
+    severity: Severity | None = None
+
+    def not_analysed(self, pool: Snapshot) -> frozenset[Source]:
+        """Returns the daemons whose ads the workers could not analyse for this check."""
+        failed = frozenset(
+            source
+            for query in self.queries
+            for source, reply in pool.replies.get(query, {}).items()
+            if isinstance(reply, Failure) and reply is not Failure.NOT_SAVED
+        )
+        if self.analysis is None:
+            return failed
+        return failed | (pool.rules if self.analysis == "rules" else pool.idle).failed
+
+    def not_seen_whole(self, pool: Snapshot) -> frozenset[Source]:
+        """Returns the daemons of which some ads went unanalysed, by a failure or past a limit."""
+        unfinished = pool.idle.unfinished if self.analysis == "idle_jobs" else frozenset()
+        return self.not_analysed(pool) | unfinished
+
+    def skipped(self, pool: Snapshot, subject: str) -> bool:
+        """Returns whether the analysis left this subject undecided."""
+        undecided = (each.kind.oldest for each in pool.idle.judgements if each.unjudged)
+        return self.analysis == "idle_jobs" and subject in chain(pool.idle.skipped, undecided)

@@ -1,0 +1,133 @@
+"""What the checks of idle jobs share: one finding for all the jobs that wait for one reason."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+from msgspec.structs import replace
+
+from reconciler.checks.common import evidence, remedies
+from reconciler.model.finding import Confidence, Description, Loss, Suspicion
+from reconciler.model.idle import JobKind, Judgement, Span, joined
+from reconciler.model.snapshot import Snapshot
+from reconciler.model.source import Source
+from reconciler.model.subject import JobGroup
+from reconciler.model.text import counted
+
+
+@dataclass(frozen=True)
+class WaitingJobs:
+    """The idle jobs of one schedd and owner that wait for one reason."""
+
+    key: str
+    judgements: Sequence[Judgement]
+    # Jobs that have been idle for less than this do not count.
+    least_idle: int
+
+    @cached_property
+    def first(self) -> Judgement:
+        """Returns the judgement of the oldest job."""
+        return min(self.judgements, key=lambda each: each.kind.seniority)
+
+    @cached_property
+    def count(self) -> int:
+        return sum(each.kind.idle_at_least(self.least_idle) for each in self.judgements)
+
+    @property
+    def kind(self) -> JobKind:
+        return self.first.kind
+
+    @property
+    def label(self) -> str:
+        others = f", with {counted(self.count - 1, 'job')} like it" if self.count > 1 else ""
+        owner = f"owner {self.kind.owner}" if self.kind.owner else "no known owner"
+        return f"Job {evidence.job_label(self.kind.oldest)} ({owner}{others})"
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        spans = (span for each in self.judgements for span in each.kind.spans)
+        return {
+            "jobs": self.count,
+            "owner": self.kind.owner,
+            "idle_for": self.kind.idle_for[0],
+            "members": _ranges(span for span in spans if span.idle_for >= self.least_idle),
+        }
+
+    def suspicion(
+        self,
+        describe: Callable[[], Description],
+        also_read: Iterable[Source] = (),
+        confidence: Confidence = "confirmed",
+        wait: int = 0,
+    ) -> Suspicion:
+        schedd = Source("schedd", self.kind.schedd)
+        return Suspicion(
+            subject=JobGroup(self.kind.oldest, self.kind.owner),
+            key=self.key,
+            fingerprint=self.kind.oldest,
+            listed_by=schedd,
+            must_read=frozenset({schedd, *also_read}),
+            blame=schedd,
+            confidence=confidence,
+            wait=wait,
+            describe=lambda: replace(describe(), schedd=schedd.name, loss=Loss(jobs=self.count)),
+        )
+
+    def better_analyze(self, *options: str) -> str:
+        oldest = [self.kind.oldest]
+        return remedies.on_jobs("condor_q", self.kind.schedd, oldest, "-better-analyze", *options)
+
+    @property
+    def first_few(self) -> tuple[str, tuple[str, ...]]:
+        """Returns the schedd, and the ids of the oldest few jobs of the oldest kind."""
+        return self.kind.schedd, tuple(self.kind.jobs)
+
+    @property
+    def reminder(self) -> str:
+        """Returns a sentence to follow an edit of the first few jobs, if there are more."""
+        return "\nThe other jobs like it need the same change." * (self.count > len(self.kind.jobs))
+
+
+def grouped(
+    judgements: Iterable[Judgement], reason: Callable[[Judgement], object], idle_for: int = 0
+) -> list[WaitingJobs]:
+    """Groups jobs by owner and reason. No key names a job, so a finding outlasts the oldest."""
+    groups: dict[str, list[Judgement]] = {}
+    for each in judgements:
+        digest = blake2b(ascii((each.kind.owner, reason(each))).encode(), digest_size=8)
+        groups.setdefault(f"{each.kind.schedd} {digest.hexdigest()}", []).append(each)
+    return [WaitingJobs(key, group, idle_for) for key, group in groups.items()]
+
+
+def unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
+    if skipped := pool.idle.skipped:
+        kinds = counted(len(skipped), "kind")
+        yield f"{kinds} of job with expressions past the limits, such as {min(skipped)}"
+    for schedd in sorted(pool.idle.unfinished):
+        yield f"some idle jobs of {schedd.name}, which has more kinds than there was time for"
+
+
+def unjudged_on_slots(pool: Snapshot, grace: int) -> Iterator[str]:
+    """Yields what a check that tries jobs on slots could not judge."""
+    yield from unjudged(pool, grace)
+    yield from jobs_that((each.unjudged, each) for each in pool.idle.judgements)
+
+
+def jobs_that(reasons: Iterable[tuple[str, Judgement]]) -> Iterator[str]:
+    """Yields a phrase for each reason that is not empty, with a count and an example."""
+    by_reason: dict[str, list[JobKind]] = {}
+    for reason, each in reasons:
+        if reason:
+            by_reason.setdefault(reason, []).append(each.kind)
+    for reason, kinds in sorted(by_reason.items()):
+        jobs = counted(sum(len(kind.idle_for) for kind in kinds), "idle job")
+        example = min(kinds, key=lambda kind: kind.seniority).oldest
+        yield f"{jobs}, such as {evidence.job_label(example)}, that {reason}"
+
+
+def _ranges(spans: Iterable[Span]) -> list[str]:
+    """Returns the jobs in order, as "1.0-2" for 1.0 to 1.2, and "5.7" for a single job."""
+    ranges = joined((span.cluster, span.first, span.last, 0) for span in sorted(spans))
+    return [f"{r.cluster}.{r.first}" + (f"-{r.last}" if r.last > r.first else "") for r in ranges]

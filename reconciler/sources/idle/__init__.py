@@ -1,0 +1,1 @@
+"""Reads idle jobs and their limits, and has the workers try them against slots."""

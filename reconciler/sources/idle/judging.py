@@ -1,0 +1,182 @@
+"""Reads the slots and tries kinds of job on them, in one worker, so that no slot leaves it."""
+
+import importlib
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from classad2 import ClassAd, ClassAdException
+from msgspec import Struct, structs
+
+from reconciler.matchmaking import devices, policy, slots
+from reconciler.matchmaking.autoclusters import mark_hidden
+from reconciler.matchmaking.breakdown import break_down
+from reconciler.matchmaking.certainty import inputs, may_be_fetched
+from reconciler.matchmaking.expressions import distinct, references
+from reconciler.matchmaking.judge import Judge
+from reconciler.matchmaking.kinds import read_from_the_other, texts_of
+from reconciler.matchmaking.schedds import ScheddPolicy
+from reconciler.model.idle import Attributes, Breakdown, JobKind, Judgement
+from reconciler.model.source import Target
+from reconciler.sources.client import PoolClient
+from reconciler.sources.idle.queue import ALWAYS_READ
+from reconciler.sources.queries.decoding import value_of
+from reconciler.sources.queries.projections import one_of
+from reconciler.workers.isolation import each_alone
+from reconciler.workers.worker import Query
+
+# Attributes that all jobs together may read of slots, and slots of jobs.
+MAX_NAMES_IN_ALL = 1000
+# Processor time for one kind of job: this much, and more for each kind of slot.
+_SECONDS, _SECONDS_PER_SLOT = 2.0, 0.0005
+# Once this many of an owner's kinds have hung or crashed, the rest of them are skipped.
+_STRIKES = 2
+
+
+class Judgements(Struct, frozen=True):
+    judgements: Sequence[Judgement] = ()
+    breakdown: Breakdown | None = None
+    skipped: Sequence[str] = ()
+    # Schedds with kinds that there was no time for.
+    unfinished: frozenset[str] = frozenset()
+    # What slots and schedds read of jobs. Nothing is judged at a first try that lacks some of it.
+    read_of_jobs: Sequence[str] = ()
+    must_try_again: bool = False
+
+
+class _Outcome(NamedTuple):
+    """Empty for a kind that is past the limits."""
+
+    judgement: Judgement | None = None
+    breakdown: Breakdown | None = None
+
+
+class JudgeQuery(Query, frozen=True):
+    # Each collector, and its clock.
+    collectors: Mapping[Target, int]
+    kinds: Sequence[JobKind]
+    # How many jobs each schedd runs.
+    running: Mapping[str, int]
+    policies: Mapping[str, ScheddPolicy]
+    # What the jobs were fetched with beyond the usual. On the last try, that must do.
+    read_by_slots: Sequence[str]
+    last_try: bool
+    seconds_to_judge: float
+    # A job whose clauses are to be counted as well.
+    in_full: str = ""
+
+    def run(self, client: PoolClient) -> Judgements:
+        # Until it is loaded, a bare name does not reach the other ad.
+        importlib.import_module("htcondor2")
+        # A schedd's START_VANILLA_UNIVERSE reads both ads, and is written here as a job's clause.
+        added = [each.start_vanilla_for("") for each in self.policies.values()]
+        in_added = [reference for text in added for reference in references(text)]
+        of_slots = {r.name.lower(): r.name for r in in_added if r.scope == "target"}
+        of_slots = {name: spelt for name, spelt in of_slots.items() if may_be_fetched(name)}
+        of_slots |= _read_by(kind.attributes for kind in self.kinds)
+        asked = dict(list(of_slots.items())[:MAX_NAMES_IN_ALL])
+        pool, schedds = self._slots(client, asked), self._schedds(client, asked)
+
+        policies = [slot.attributes for slot in pool.emptied] if pool else []
+        of_jobs = _read_by([*policies, *schedds.values()])
+        of_jobs |= {
+            r.name.lower(): r.name for r in in_added if r.scope == "my" and may_be_fetched(r.name)
+        }
+        wanted = sorted(of_jobs[name] for name in of_jobs.keys() - ALWAYS_READ)[:MAX_NAMES_IN_ALL]
+        lacking = of_jobs.keys() - ALWAYS_READ - {name.lower() for name in self.read_by_slots}
+        if lacking and not self.last_try:
+            return Judgements(read_of_jobs=wanted, must_try_again=True)
+        unread = lacking | (of_slots.keys() - asked.keys())
+        now = max(self.collectors.values(), default=0)
+        judge = Judge(pool, schedds, self.running, now, unread, self.policies)
+
+        outcomes = list(self._outcomes(judge, _SECONDS + _SECONDS_PER_SLOT * len(policies)))
+        return Judgements(
+            mark_hidden([(o.judgement, kind.attributes) for kind, o in outcomes if o.judgement]),
+            next((outcome.breakdown for _, outcome in outcomes if outcome.breakdown), None),
+            [kind.oldest for kind, outcome in outcomes if not outcome.judgement],
+            frozenset(kind.schedd for kind in self.kinds[len(outcomes) :]),
+            wanted,
+        )
+
+    def _slots(self, client: PoolClient, names: dict[str, str]) -> slots.Slots | None:
+        """None if they are not known: a file may hold none, or few of their attributes."""
+        # A site may have resources of its own, which jobs request as they do memory.
+        of_jobs = sorted({name for kind in self.kinds for name in kind.attributes})
+        requested = [name.removeprefix("request") for name in of_jobs if name.startswith("request")]
+        totals = [f"TotalSlot{resource}" for resource in requested[:MAX_NAMES_IN_ALL]]
+        properties = devices.properties_read(kind.attributes for kind in self.kinds)
+        of_devices = (devices.attributes_for(*each) for each in properties.items())
+        attributes = distinct(slots.ATTRIBUTES, names.values(), totals, *of_devices)
+        replies = []
+        for collector, clock in self.collectors.items():
+            ads = client.ask(collector, "slot", attributes, slots.CONSTRAINT)
+            for resource, read in properties.items():
+                _list_busy_devices(client, collector, ads, resource, read)
+            replies.append((ads, clock))
+        whole = any("Requirements" in ad for ads, _ in replies for ad in ads)
+        known = bool(replies) if client.vouches.completeness else whole
+        return slots.sort_slots(replies, names) if known else None
+
+    def _schedds(self, client: PoolClient, names: dict[str, str]) -> dict[str, Attributes]:
+        attributes = distinct(policy.SCHEDD_ATTRIBUTES, names.values())
+        ads = (ad for each in self.collectors for ad in client.ask(each, "schedd", attributes))
+        by_name = {value_of(ad, "Name"): ad for ad in ads}
+        needed = {kind.schedd for kind in self.kinds} & by_name.keys()
+        return {name: texts_of(by_name[name]) for name in needed}
+
+    def _outcomes(self, judge: Judge, cpu_seconds: float) -> Iterator[tuple[JobKind, _Outcome]]:
+        """For as many of the kinds as there is time for."""
+        last_start, strikes = time.monotonic() + self.seconds_to_judge, Counter[str]()
+        results = each_alone(partial(self._outcome, judge, strikes), self.kinds, cpu_seconds)
+        with closing(results):
+            for kind, outcome in zip(self.kinds, results, strict=True):
+                # The child that takes over inherits the count.
+                strikes[kind.owner] += outcome is None
+                yield kind, outcome or _Outcome()
+                if time.monotonic() > last_start:
+                    return
+
+    def _outcome(self, judge: Judge, strikes: Counter[str], kind: JobKind) -> _Outcome:
+        if strikes[kind.owner] >= _STRIKES:
+            return _Outcome()
+        try:
+            if kind.oldest != self.in_full:
+                return _Outcome(judge.judge(kind))
+            breakdown, suitable = break_down(judge, kind)
+            return _Outcome(structs.replace(judge.judge(kind), suitable=suitable), breakdown)
+        except ClassAdException, ValueError, OverflowError:
+            # Past a limit of ours, or a value that the library cannot hand to Python.
+            return _Outcome()
+
+
+def _list_busy_devices(
+    client: PoolClient,
+    collector: Target,
+    ads: list[ClassAd],
+    resource: str,
+    properties: Sequence[str],
+) -> None:
+    """Gives each slot with devices in use the list of all that it has."""
+    unlike: dict[str, ClassAd] = {}
+    names: list[str] = []
+    for ad in ads:
+        busy = devices.has_busy_devices(ad, resource)
+        differ = busy and not devices.list_alike_devices(ad, resource, properties)
+        # A collector looks for each name in each ad, so only so many can be asked for.
+        if differ and len(names) < MAX_NAMES_IN_ALL:
+            unlike[str(value_of(ad, "Name"))] = ad
+            names += devices.record_names(ad, resource)
+    if names:
+        for records in client.ask(collector, "slot", ["Name", *names], one_of("Name", unlike)):
+            if (name := str(value_of(records, "Name"))) in unlike:
+                devices.list_devices(unlike[name], resource, records)
+
+
+def _read_by(ads: Iterable[Attributes]) -> dict[str, str]:
+    # Only expressions and the names beside them matter, and most ads agree in those.
+    shapes = {(*ad, *filter(inputs, ad.values())): ad for ad in ads}
+    return {n: spelt for ad in shapes.values() for n, spelt in read_from_the_other(ad).items()}

@@ -1,0 +1,1 @@
+"""Ads from running daemons."""

@@ -1,0 +1,163 @@
+"""Which startds exist, where they are, and which of them to ask."""
+
+import math
+from collections.abc import Iterable
+
+from reconciler.config import Settings
+from reconciler.model.memory import KnownDaemon, Memory
+from reconciler.model.names import address_in, behind_broker, endpoint, listens_at, startd_of
+from reconciler.model.snapshot import Snapshot
+from reconciler.model.source import Failure, Source, State, Target
+from reconciler.model.views import StartdView
+from reconciler.sources.client import PoolClient, StartdDirectory
+from reconciler.sources.plan.job_addresses import JobAddresses
+from reconciler.sources.queries.startd import ConnectionQuery
+from reconciler.workers.batches import Workers
+from reconciler.workers.worker import Result
+
+# `run` asks this many startds in every cycle, and all others once in this many seconds.
+ALWAYS_ASKED = 200
+ROTATION = 300
+# Where every startd is behind a broker, this many are asked, to know that any can be.
+_BROKERED_SAMPLE = 3
+_LONGEST_REST = 3600
+# Enough for a restart or two and a duplicate. More would let one name occupy the workers.
+_MAX_ADDRESSES = 4
+
+
+def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
+    """Finds startds through collectors, the claims of running jobs, and memory."""
+    found: dict[str, list[str]] = {}
+    listed_claims: set[str] = set()
+    for name, listings in pool.listings.items():
+        found[name] = [listing.newest.address for listing in listings]
+        for listing in listings:
+            found[name] += {slot.address for slot in listing.slots}
+            listed_claims.update([slot.claim for slot in listing.slots])
+    # These may have come from a job, now or in an earlier cycle.
+    hearsay: list[tuple[str, str]] = []
+    left_out = pool.out_of_scope()
+    suspects = frozenset[Source]().union(
+        *{each.must_read for each in pool.memory.findings.values()}
+    )
+    for source, known in pool.memory.daemons.items():
+        if source.kind != "startd" or source in left_out:
+            continue
+        if known.advertised:
+            found.setdefault(source.name, []).extend((known.address, *known.namesakes))
+        # Another pool's machine is ours to ask only while a job of ours is on it.
+        elif source in suspects:
+            hearsay.append((source.name, known.address))
+    # Nothing says whether an unlisted machine is in a narrowed scope, so it is left alone.
+    claims = _claims_not_in(listed_claims, pool)
+    hearsay += [each for each in claims if each[0] in found or not settings.scope.machines]
+
+    addresses = {name: _distinct(candidates) for name, candidates in found.items()}
+    of_jobs, untrusted, refused = JobAddresses(pool, settings), set(), set()
+    for name, address in hearsay:
+        known_at = addresses.setdefault(name, [])
+        if len(_distinct([*known_at, address])) == len(known_at):
+            continue
+        if not of_jobs.may_be_contacted(address):
+            refused.add(name)
+            continue
+        known_at.append(address)
+        if not of_jobs.is_allowed(address):
+            untrusted.add(address)
+    unasked = {
+        name: _unasked(name, known_at, name in refused, pool, settings)
+        for name, known_at in addresses.items()
+    }
+    return StartdDirectory(addresses, unasked, frozenset(untrusted))
+
+
+def _distinct(candidates: Iterable[str]) -> list[str]:
+    """Returns one address for each process, and no more than a name may have."""
+    distinct: dict[str, str] = {}
+    for address in filter(None, map(address_in, dict.fromkeys(candidates))):
+        # A claim that was made before its startd found a broker names none.
+        if behind_broker(address) or listens_at(address) not in map(listens_at, distinct.values()):
+            distinct.setdefault(endpoint(address), address)
+    return list(distinct.values())[:_MAX_ADDRESSES]
+
+
+def whose_turn(pool: Snapshot, interval: float) -> list[str]:
+    """The startds that a cycle of `run` asks unsuspected: those that have waited longest."""
+
+    def last_asked(name: str) -> float:
+        known = pool.memory.daemons.get(Source("startd", name))
+        return -math.inf if known is None or known.last_asked is None else known.last_asked
+
+    askable = [startd for startd in pool.startds.values() if startd.state is State.NOT_ASKED]
+    names = [startd.name for startd in askable if not behind_broker(startd.address)]
+    if not names:
+        return sorted((startd.name for startd in askable), key=last_asked)[:_BROKERED_SAMPLE]
+    share = math.ceil(len(names) / max(1, ROTATION // interval))
+    return sorted(names, key=last_asked)[: max(ALWAYS_ASKED, share)]
+
+
+def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
+    """Each uses up its whole deadline, so a dark rack would leave no time to ask the others."""
+    failing = {
+        source.name
+        for source, known in memory.daemons.items()
+        if source.kind == "startd" and known.failing_since is not None
+    }
+    return sorted(names, key=failing.__contains__)
+
+
+def hung_startds(workers: Workers[PoolClient], results: Iterable[Result]) -> set[Target]:
+    """Returns the startds that timed out, although they accept connections."""
+    silent = (result.target for result in results if result.failure is Failure.TIMED_OUT)
+    probes = [ConnectionQuery(target, 10) for target in silent if target.source.kind == "startd"]
+    return {result.target for result in workers.run(probes) if result.value}
+
+
+def _claims_not_in(listed_claims: set[str], pool: Snapshot) -> Iterable[tuple[str, str]]:
+    """Each such claim with its startd's name. A claim begins with that startd's address."""
+    claims: dict[tuple[str, str], None] = {}
+    for schedd in pool.schedds.values():
+        for job in schedd.jobs.values():
+            if job.claim not in listed_claims and job.slot and job.running and job.needs_slot:
+                claims[startd_of(job.slot), address_in(job.claim)] = None
+    return claims
+
+
+def _unasked(
+    name: str, addresses: list[str], refused: bool, pool: Snapshot, settings: Settings
+) -> StartdView:
+    source = Source("startd", name)
+    known = pool.memory.daemons.get(source)
+    state, failure = State.EXCUSED, None
+    if not addresses:
+        failure = Failure.UNTRUSTED_ADDRESS if refused else Failure.NO_ADDRESS
+    elif known and _resting(known, name, addresses[0], pool):
+        failure = known.failure
+    elif _allowed(name, pool, settings):
+        state = State.NOT_ASKED
+    address = addresses[0] if addresses else ""
+    return StartdView(source=source, state=state, address=address, failure=failure)
+
+
+def _allowed(name: str, pool: Snapshot, settings: Settings) -> bool:
+    if isinstance(settings.scope.direct, bool):
+        return settings.scope.direct
+    listings = pool.listings.get(name, ())
+    return bool(listings) and all(name not in each.collector.off_limits for each in listings)
+
+
+def _resting(known: KnownDaemon, name: str, address: str, pool: Snapshot) -> bool:
+    """A startd that fails for a whole rotation waits as long again as it has, up to an hour."""
+    if known.failing_since is None or known.last_asked is None:
+        return False
+    if endpoint(address) != endpoint(known.address):
+        return False
+    failed_for = known.last_asked - known.failing_since
+    rested = pool.began - known.last_asked
+    listings = pool.listings.get(name)
+    heard = listings[0].newest.heard if listings else 0
+    if known.last_answer is None and not known.hung:
+        ads_came_back = heard and not known.heard
+        return failed_for > 0 and rested < _LONGEST_REST and not ads_came_back
+    keeps_failing = failed_for >= ROTATION and heard <= known.heard
+    return keeps_failing and rested < min(failed_for, _LONGEST_REST)

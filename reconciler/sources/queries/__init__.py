@@ -1,0 +1,1 @@
+"""What the workers ask of each kind of daemon."""
