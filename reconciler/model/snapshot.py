@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View, Vouches
 
 _heard = attrgetter("heard")
-_cache: Any = partial(field, default_factory=dict, init=False, repr=False, compare=False)
 
 
 class Listing(NamedTuple):
@@ -96,9 +95,7 @@ class Snapshot:
     # What each daemon gave for the queries of the checks.
     replies: dict[AdQuery[Any], dict[Source, list[Any] | Failure]] = field(default_factory=dict)
     # Caches, each filled as it is asked.
-    _indexes: dict[int, tuple[Sequence[Slot], dict[str, Slot]]] = field(
-        default_factory=dict, init=False
-    )
+    _indexes: dict[int, tuple[object, dict[str, Slot]]] = field(default_factory=dict, init=False)
     _signals: dict[str, signals.StartdSignals] = field(default_factory=dict, init=False)
     _claims: dict[str, dict[str, Slot]] = field(default_factory=dict, init=False)
 

@@ -15,7 +15,7 @@ def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
     def driver() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(
-            uri, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
         )
 
     engine = create_engine("sqlite://", creator=driver, poolclass=NullPool, hide_parameters=True)
