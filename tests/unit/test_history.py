@@ -8,6 +8,7 @@ import pytest
 
 from reconciler.cli import when
 from reconciler.model.errors import UserError
+from reconciler.model.subject import Subject
 from reconciler.store.writer import Store
 from tests.support.product import COMMAND, cli
 from tests.support.saving import NOON, save, standing
@@ -68,9 +69,9 @@ def test_an_unclear_since_is_refused(form, cause):
 
 @pytest.fixture(scope="module")
 def database(tmp_path_factory):
-    early = standing(1, subject="early")
-    lasting = standing(2, subject="lasting\x1b[2J\n", check="old_rule")
-    late = standing(3, NOON + 2 * HOUR, subject="late")
+    early = standing(1, subject=Subject("early"))
+    lasting = standing(2, subject=Subject("lasting\x1b[2J\n"), check="old_rule")
+    late = standing(3, NOON + 2 * HOUR, subject=Subject("late"))
     with closing(Store(tmp_path_factory.mktemp("history") / "db")) as store:
         save(store, open_=[early, lasting])
         save(store, NOON + HOUR, open_=[lasting], resolved=[early])

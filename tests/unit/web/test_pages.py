@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from reconciler.model.alerts import ReceiverStatus
+from reconciler.model.finding import Loss
 from reconciler.model.report import CheckRun, Machine, SourceStatus
 from reconciler.model.source import Source, State
 from tests.support.reports import Site, finding, half_lost, report
@@ -103,7 +104,7 @@ def test_the_worst_leads_by_severity_then_cores_then_jobs_held_up(site):
         report(
             [
                 finding(1, "ep1", cores=0),
-                finding(2, "ep2", cores=0, evidence={"jobs": 900}),
+                finding(2, "ep2", cores=0, loss=Loss(jobs=900)),
                 finding(3, "ep3", cores=1),
                 finding(4, "ep3", cores=8),
                 finding(5, "ep5", cores=0, severity="critical"),
