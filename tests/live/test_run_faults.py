@@ -92,6 +92,7 @@ def test_a_failing_database_stops_nothing_and_is_caught_up(make_pool, tmp_path, 
         assert service.metric("store_failed") == 0
     psutil.Process(service.process.pid).suspend()
     copy = recovered_copy(database, tmp_path / "scratch")
+    assert query(copy, "PRAGMA integrity_check") == [("ok",)]
     assert set(query(copy, "SELECT subject, since, outcome FROM findings")) == {
         (before, served[before], "resolved"),
         (during, served[during], "resolved"),

@@ -1,10 +1,5 @@
-from tests.support import installing
-from tests.support.pool import Pool
+from tests.live import test_install
 
 
-def test_it_works_with_the_newest_dependencies(tmp_path):
-    command = installing.install(installing.source("git", tmp_path), tmp_path, download=True)
-    with Pool(startds=1) as pool:
-        lost = pool.run_job(on="ep1")
-        pool.crash_and_restart("ep1")
-        installing.try_every_part(command, pool, lost)
+def test_it_works_with_the_newest_dependencies(make_pool, tmp_path):
+    test_install.test_it_works_when_installed(make_pool, tmp_path, "git", download=True)

@@ -22,6 +22,7 @@ def recovered_copy(path, directory):
     for suffix in ("", "-wal", "-journal"):
         if Path(f"{path}{suffix}").exists():
             shutil.copy(f"{path}{suffix}", directory / f"copy.db{suffix}")
+    # The first read replays the log or rolls back the journal, and needs to write.
     with closing(sqlite3.connect(directory / "copy.db")) as database:
-        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        database.execute("PRAGMA schema_version")
     return directory / "copy.db"

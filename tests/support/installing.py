@@ -6,15 +6,12 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tests.support import product
 from tests.support.paths import ROOT
-from tests.support.product import subjects
 
 NAME = "htcondor-reconciler"
 _SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
@@ -43,30 +40,11 @@ def install(what, directory, download):
     pip = sys.executable, "-m", "pip", "--python", environment / "bin" / "python"
     _run(*pip, "install", *([] if download else ["--no-deps"]), what)
     [packages] = environment.glob("lib/*/site-packages")
-    assert not (packages / "migrations").exists()
     if not download:
         [installed] = metadata.distributions(name=NAME, path=[str(packages)])
         for name in set(_needed_by(installed)) - {".."}:
             (packages / name).symlink_to(_SITE_PACKAGES / name)
     return environment / "bin" / NAME
-
-
-def try_every_part(command, pool, lost):
-    """`lost` is the pool's one phantom."""
-
-    cli = partial(product.cli, env=pool.env, cwd=pool.work_directory, command=command)
-
-    demo = cli("demo", "--json")
-    assert (demo.exit_code, len(subjects(demo, "phantom_job"))) == (0, 3), demo
-    check = cli("check", "--json", "--settle", "0")
-    assert (check.exit_code, subjects(check, "phantom_job")) == (1, {lost}), check
-    service = pool.run_daemon(settle=0, command=command)
-    service.wait_for(lambda: subjects(service, "phantom_job") == {lost})
-    for path in "/", "/static/style.css", "/checks/phantom_job", "/manual/", "/manual/testing":
-        assert service.get(path).status == 200, path
-    assert service.stop() == 0
-    history = cli("history", "--json", "--database", service.database)
-    assert subjects(history, "phantom_job") == {lost}
 
 
 def _needed_by(distribution):

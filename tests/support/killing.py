@@ -1,6 +1,5 @@
-"""A database's life, from creation through an upgrade, with ten kills at seeded random moments."""
+"""A database's life, from creation through an upgrade, with kills at seeded random moments."""
 
-import collections
 import contextlib
 import random
 import time
@@ -10,37 +9,33 @@ from signal import SIGKILL
 import psutil
 import urllib3
 
-from reconciler.store.tables import FORMAT
-from tests.support import altered, ghosts, processes
-from tests.support.databases import column, query, recovered_copy
+from tests.support import altered, ghosts
+from tests.support.databases import column, recovered_copy
 from tests.support.preloaded import PreloadedService
 from tests.support.product import COMMAND
 from tests.support.receiver import Receiver
-from tests.support.waiting import wait_for
 
 
-def kill_ten_times(pool, directory, seed):
-    with Receiver() as receiver, contextlib.ExitStack() as cleanup:
-        life = _Life(pool, directory, random.Random(seed), receiver, cleanup)
-        for _ in range(2):
-            life.kill_while_creating()
-        for _ in range(5):
-            life.kill_while_running()
-        life.command = altered.next_release(directory)
-        for _ in range(2):
-            life.kill_while_upgrading()
-        life.kill_while_running()
-        life.finish()
+class Life(contextlib.ExitStack):
+    """Starts and kills `run` on one database, while ghost ads come and go in the pool.
 
+    Each `kill_` method returns a copy of the database as the next start will find it.
+    """
 
-class _Life:
-    def __init__(self, pool, directory, rng, receiver, cleanup):
-        self.pool, self.directory, self.rng, self.receiver = pool, directory, rng, receiver
+    def __init__(self, pool, directory, seed):
+        super().__init__()
+        self.pool, self.directory, self.rng = pool, directory, random.Random(seed)
+        self.receiver = self.enter_context(Receiver())
         self.database = directory / "reconciler.db"
-        self.cleanup, self.command = cleanup, COMMAND
+        self.command = COMMAND
         self.listed, self.made = [], []
+        # The subject and `since` of every finding that the API has shown.
         self.served = set()
-        self.orphans = []
+        # The processes that each killed `run` had started.
+        self.children = []
+
+    def install_next_release(self):
+        self.command = altered.next_release(self.directory)
 
     def kill_while_creating(self):
         # Each attempt needs a database that is still to be made.
@@ -56,7 +51,7 @@ class _Life:
 
         service.wait_for(writing, every=0.001)
         time.sleep(self.rng.uniform(0, 0.02))
-        self._kill(service)
+        return self._kill(service)
 
     def kill_while_upgrading(self):
         service = self._start()
@@ -64,7 +59,7 @@ class _Life:
             lambda: "upgrading" in service.log or "started" in service.log, every=0.005
         )
         time.sleep(self.rng.uniform(0, 0.3))
-        self._kill(service)
+        return self._kill(service)
 
     def kill_while_running(self):
         # Some kills find messages waiting in the outbox.
@@ -77,9 +72,10 @@ class _Life:
             while time.monotonic() < until:
                 self._note_served(service)
                 time.sleep(self.rng.uniform(0, 0.05))
-        self._kill(service)
+        return self._kill(service)
 
-    def finish(self):
+    def run_until_all_resolve(self):
+        """Returns `run`, still running, once the last ghost ad has come and gone."""
         self.receiver.status = 200
         service = self._start()
         service.wait_for(lambda: self._note_served(service))
@@ -88,28 +84,7 @@ class _Life:
         while self.listed:
             ghosts.remove(self.pool, self.listed.pop())
         ghosts.wait_for_exactly(service)
-
-        history = query(self.database, "SELECT subject, since, daemon FROM findings")
-        assert self.served
-        assert self.served <= {(subject, since) for subject, since, _ in history}
-        assert len(history) == len({subject for subject, _, _ in history}), "opened twice"
-        for _, _, daemon in history:
-            self.receiver.wait_for_alerts("resolved", daemon=daemon)
-            assert self.receiver.alerts("firing", daemon=daemon)
-        # A message may be sent again under its id, but nothing is announced afresh.
-        ids = collections.defaultdict(set)
-        for request in list(self.receiver.requests):
-            for alert in request.json["alerts"]:
-                ids[alert["labels"]["daemon"], alert["status"]].add(request.headers["webhook-id"])
-        assert {len(each) for each in ids.values()} == {1}
-        assert {daemon for daemon, _ in ids} == {daemon for _, _, daemon in history}
-
-        assert service.stop() == 0
-        assert column(self.database, "SELECT count(*) FROM added") == [400_000]
-        copy = recovered_copy(Path(f"{self.database}.format-{FORMAT}"), self.directory / "scratch")
-        assert column(copy, "SELECT version_num FROM alembic_version") == [FORMAT]
-        assert column(copy, "SELECT id FROM findings")
-        wait_for(lambda: not any(map(processes.is_alive, self.orphans)), "the workers to end")
+        return service
 
     def _start(self):
         config = ghosts.SETTINGS + f'[[alerts.webhooks]]\nurl = "{self.receiver.url}"\n'
@@ -121,7 +96,7 @@ class _Life:
         args += ["--interval", 0.2, "--settle", 0]
         log = self.pool.new_path("reconciler.log")
         service = PreloadedService(args, log, self.pool.env, command=self.command)
-        self.cleanup.callback(service.close)
+        self.callback(service.close)
         service.start(wait=False)
         return service
 
@@ -143,11 +118,9 @@ class _Life:
     def _kill(self, service):
         process = psutil.Process(service.process.pid)
         process.suspend()
-        self.orphans += process.children(recursive=True)
+        self.children += process.children(recursive=True)
         service.stop(SIGKILL)
-        copy = recovered_copy(self.database, self.directory / "scratch")
-        if self.served:
-            assert self.served <= set(query(copy, "SELECT subject, since FROM findings"))
+        return recovered_copy(self.database, self.directory / "scratch")
 
     def _has_tables(self):
         copy = recovered_copy(self.database, self.directory / "scratch")
