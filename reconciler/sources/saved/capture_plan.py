@@ -32,8 +32,8 @@ class Plan:
     # Every daemon that was asked, and the HTCondor settings that it was asked for.
     targets: dict[Target, set[str]] = field(default_factory=dict)
     attributes: dict[AdType, list[str]] = field(default_factory=dict)
-    # The same for the ads that no view is made of, by the kind of daemon that was asked for them.
-    other_ads: dict[DaemonKind, dict[AdType, list[str]]] = field(default_factory=dict)
+    # The types of ad that no view is made of, by the kind of daemon that was asked for them.
+    other_ads: dict[DaemonKind, set[AdType]] = field(default_factory=dict)
     # Collectors that have used up their deadline once, and are not waited for again.
     silent: frozenset[Source] = frozenset()
 
@@ -58,16 +58,15 @@ class NotingClient(LiveClient):
 
     def plan(self, silent: Iterable[Source]) -> Plan:
         plan = Plan(silent=frozenset(silent))
-        names: dict[tuple[DaemonKind | None, AdType], set[str]]
-        names = {(None, ad_type): set(always) for ad_type, always in _ALWAYS.items()}
+        names = {ad_type: set(always) for ad_type, always in _ALWAYS.items()}
         for line in self._notes.read_bytes().splitlines():
             target, ad_type, asked = msgspec.json.decode(line, type=_Note)
             settings = plan.targets.setdefault(target, set())
-            daemon = None if ad_type in _ALWAYS else target.source.kind
-            (names.setdefault((daemon, ad_type), set()) if ad_type else settings).update(asked)
-        for (daemon, ad_type), spellings in names.items():
-            by_type = plan.other_ads.setdefault(daemon, {}) if daemon else plan.attributes
-            by_type[ad_type] = [n for n in distinct(sorted(spellings)) if not is_secret(n)]
+            (names.setdefault(ad_type, set()) if ad_type else settings).update(asked)
+            if ad_type and ad_type not in _ALWAYS:
+                plan.other_ads.setdefault(target.source.kind, set()).add(ad_type)
+        for ad_type, spellings in names.items():
+            plan.attributes[ad_type] = [n for n in distinct(sorted(spellings)) if not is_secret(n)]
         return plan
 
     def _note(self, note: _Note) -> None:
