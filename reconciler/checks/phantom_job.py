@@ -27,7 +27,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     runs_seen = pool.memory.state(NAME, RunsSeen)
     shadows_of = cache(lambda name: Shadows(pool, pool.schedds[name], runs_seen))
     for schedd, job in pool.unpaired.jobs:
-        # A job that has ended must_read its slot no more. If it stays, that is `stuck_job`.
+        # A job that has ended needs its slot no more. If it stays, that is `stuck_job`.
         if not (job.running and job.slot and job.needs_slot) or job.termination_pending:
             continue
         startd, was_suspect = pool.startd_of(job.slot), pool.memory.suspects(NAME, job.id)

@@ -76,8 +76,10 @@ def _looping(pool: Snapshot) -> Iterator[tuple[ScheddView, RestartedJob]]:
     for source, jobs in pool.answers(RESTARTED).items():
         schedd = pool.schedds[source.name]
         for job in jobs:
+            # Of a job whose ad cannot be parsed, it is not known whether it has executed.
+            unknown = job.withheld or job.is_forged
             stays_held = job.status == JobStatus.HELD and not job.is_held_each_time
-            if job.needs_slot and not (stays_held or job.is_forged or _has_executed(schedd, job)):
+            if job.needs_slot and not (unknown or stays_held or _has_executed(schedd, job)):
                 yield schedd, job
 
 

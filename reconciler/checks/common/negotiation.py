@@ -71,7 +71,7 @@ def _silence(pool: Snapshot, grace: int) -> Stall | None:
 
 
 def _would_be_listed(pool: Snapshot) -> bool:
-    return all(view.ok and view.vouches.completeness for view in pool.collectors.values())
+    return pool.vouches.completeness and all(view.ok for view in pool.collectors.values())
 
 
 def _is_excused(found: Stall, pool: Snapshot, grace: int) -> bool:

@@ -287,6 +287,10 @@ def test_restart_loop(changes, expected):
     assert waits(restart_loop, looping(**changes)) == expected
 
 
+def test_a_job_whose_ad_cannot_be_parsed_is_in_no_restart_loop():
+    assert waits(restart_loop, RestartedJob(ID, JobStatus.IDLE, withheld=True)) == []
+
+
 @pytest.mark.parametrize(
     ("ads", "blamed"),
     [

@@ -8,7 +8,7 @@ from reconciler.model.ads import DaemonAd
 from reconciler.model.idle import IdleJobs, JobKind, Judgement, Rejection
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
-from reconciler.model.views import CollectorView
+from reconciler.model.views import SAVED_OUTPUT, CollectorView, ScheddView
 
 NOW = 1_700_000_000
 DAY = 86_400
@@ -76,3 +76,9 @@ def test_accounting_ads_date_a_negotiator_that_is_not_listed():
 
     assert after(30) is None
     assert after(950) == Stall(None, 950)
+
+
+def test_a_saved_queue_alone_shows_no_stall():
+    queue = ScheddView(source=Source("schedd", "ap1"), state=State.OK, vouches=SAVED_OUTPUT)
+
+    assert stall(replace(pool(), collectors={}, schedds={"ap1": queue}), 900) is None

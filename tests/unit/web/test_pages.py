@@ -1,5 +1,6 @@
 import html
 import re
+from datetime import timedelta
 from urllib.parse import quote, urljoin
 
 import pytest
@@ -268,6 +269,22 @@ def test_text_from_ads_stays_text_and_every_link_is_relative_and_leads_somewhere
             pending += [urljoin(path, link).partition("#")[0] for link in links(page)]
 
     assert len([path for path in visited if path.startswith("/finding?")]) == 5
+
+
+def test_a_finding_shows_its_id_its_owner_and_when_its_fault_began(site):
+    began = finding().since - timedelta(hours=3)
+    shown = finding(key="k", began=began, evidence={"owner": "alice"})
+    site.show(report([shown]))
+
+    page = site.text("/finding?check=phantom_job&key=k")
+
+    facts = re.findall(r"<dt>(.*?)</dt>\s*<dd>(?:<a [^>]*>)?([^<]*)", page)
+    assert [fact for fact in facts if fact[0] in ("id", "owner", "began", "open since")] == [
+        ("id", shown.id),
+        ("owner", "alice"),
+        ("began", "2027-01-02 13:49:00 UTC (3.2 h)"),
+        ("open since", "2027-01-02 16:49:00 UTC (11 min)"),
+    ]
 
 
 def test_a_finding_that_has_closed_says_so(site):
