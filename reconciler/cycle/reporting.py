@@ -139,7 +139,7 @@ def _unjudged(check: Check, pool: Snapshot, answered: set[str], watched: int) ->
     gaps = list(check.unjudged(pool, check.grace or 0)) if check.unjudged else []
     for query in check.queries:
         if Failure.NOT_SAVED in pool.replies.get(query, {}).values():
-            gaps.append(f"no {query.ad_type} ads were saved")
+            gaps.append(f"its {query.ad_type} ads need a live pool or a new capture")
     if watched:
         gaps.append(f"{counted(watched, 'suspicion')} must be watched for longer, which `run` does")
     return "; ".join(gaps) or None

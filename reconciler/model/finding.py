@@ -51,7 +51,8 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     subject: AnySubject
     # Identifies it from cycle to cycle, if the subject's name does not: name plus collector, say.
     key: str = ""
-    # Plain values, known from a narrow read, that must be equal in both looks.
+    # Plain values, known from a narrow read, that must be equal in both looks. An open finding
+    # keeps its wording for up to 300 s unless they change.
     fingerprint: object = None
     # The daemon that lists the subject. Once it stops doing so, the finding is resolved.
     listed_by: Source

@@ -27,7 +27,7 @@ class Check:
     unusual_jobs: str | None = None
     # Ads that it reads beside the three views.
     queries: tuple[AdQuery[Any], ...] = ()
-    # Returns its state for the next cycle. It is called once, after the second look.
+    # Returns its whole state for the next cycle. It is called once, after the last `suspect`.
     remember: Callable[[Snapshot], CheckState] | None = None
     # Which of the workers' analyses it reads: `pool.idle` or `pool.rules`.
     analysis: Literal["idle_jobs", "rules"] | None = None

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from reconciler.checks import CHECKS
+from reconciler.sources.client import VIEW_ADS
 from tests.support.dumps import NOW, Expr, job, slot, text_of
 from tests.support.product import COMMAND, cli, findings_of, subjects
 
@@ -141,7 +143,11 @@ def test_it_says_which_checks_it_had_too_little_for(check):
     assert "stuck_job" not in only_jobs
     assert {"phantom_job", "stuck_job", "clock_skew"} <= no_times.keys()
     assert "idle_claim" not in no_times
-    assert everything.json["unjudged"].keys() - {"stalled_negotiator"} == {"unreachable_daemon"}
+    of_other_ads = {
+        each.name for each in CHECKS for q in each.queries if q.ad_type not in VIEW_ADS[q.daemon]
+    }
+    unjudged = everything.json["unjudged"].keys() - of_other_ads - {"stalled_negotiator"}
+    assert unjudged == {"unreachable_daemon"}
 
 
 def test_jobs_with_no_global_id_are_joined_by_number(check):
