@@ -13,7 +13,8 @@ from classad2 import ClassAdException, ExprTree
 from reconciler.matchmaking.clauses import TooComplex, split
 from reconciler.matchmaking.expressions import at_time, attributes_read, readable
 from tests.support.expressions import OF_JOB, OF_SLOT, attributes, expression
-from tests.support.matchmaking import ad, assert_clauses_agree, errs, judge, slot
+from tests.support.matchmaking import ad, errs, judge, slot
+from tests.unit.matchmaking.test_clauses import assert_clauses_agree
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 120))
 SEED = int(os.environ.get("FUZZ_SEED", time.time()))

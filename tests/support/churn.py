@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime
 
 from tests.support.jobs import job_id
 from tests.support.pool import Pool
@@ -47,28 +46,19 @@ class Outcome:
     drains: int
     restarts: Counter
     planted: set
-    found: set
-    # Warnings that a daemon did not answer, while it really was down.
-    outages_found: list
-    false_findings: list
+    outages: list
+    # Every finding that opened, as it was when it was critical if it ever was.
+    findings: list
     # For each look, the jobs that only one of schedd and collector had on a slot.
     plain_diffs: list
 
 
 @dataclass
-class _Outage:
+class Outage:
     subject: str
     began: int
     # By this time, a cycle that began after the daemon's return had ended.
     seen_over: float
-
-    def explains(self, finding):
-        if (finding["check"], finding["subject"]) != ("unreachable_daemon", self.subject):
-            return False
-        if finding["severity"] == "critical" or not finding["resolved"]:
-            return False
-        opened, resolved = (datetime.fromisoformat(finding[at]) for at in ("since", "resolved"))
-        return self.began <= opened.timestamp() and resolved.timestamp() <= self.seen_over
 
 
 def watch_churn(cycles, jobs, restarts=EVERY_RESTART, seed=1):
@@ -146,7 +136,7 @@ class _Trial:
         yield
         self._wait_for_cycle(self._cycles() + 2)
         subject = self._pool.address(host) if daemon.kind == "collector" else daemon.name
-        self._outages.append(_Outage(subject, began, time.time()))
+        self._outages.append(Outage(subject, began, time.time()))
 
     def _watch(self):
         """Follows the open findings, since the history keeps only the last severity of each."""
@@ -173,13 +163,6 @@ class _Trial:
 
     def _outcome(self):
         history = self._pool.cli("history", "--json", "--database", self._service.database).findings
-        at_their_worst = [each | self._critical.get(_identity(each), {}) for each in history]
-        others = [
-            each
-            for each in at_their_worst
-            if not (each["check"] == "phantom_job" and each["subject"] in self._planted)
-        ]
-        true = [each for each in others if any(outage.explains(each) for outage in self._outages)]
         return Outcome(
             cycles=self._cycles(),
             second_looks=len(re.findall(r"settle_seconds=[1-9]", self._service.log)),
@@ -187,9 +170,8 @@ class _Trial:
             drains=self._traffic.drains,
             restarts=self._restarts,
             planted=self._planted,
-            found=subjects(history, "phantom_job") & self._planted,
-            outages_found=true,
-            false_findings=[each for each in others if each not in true],
+            outages=self._outages,
+            findings=[each | self._critical.get(_identity(each), {}) for each in history],
             plain_diffs=self._traffic.plain_diffs,
         )
 

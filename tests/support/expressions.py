@@ -1,11 +1,8 @@
-"""Seeded random ClassAd expressions, and a trial of them on the real negotiator."""
+"""Seeded random ClassAd expressions, and pools whose jobs and slots have them."""
 
 import random
-import re
 
-from tests.support.jobs import SLEEPER, job_id
-from tests.support.pool import Pool
-from tests.support.product import findings_of
+from tests.support.jobs import SLEEPER
 
 VALUES = ("0", "1", "2", "2.5", "true", "false", '"a"', '"A"', '"x && (y"', '"\\" || ?"')
 COMPARISONS = ("==", "!=", "<", ">=", "=?=", "=!=", "=!=", "isnt")
@@ -56,11 +53,8 @@ def decidable(rng, own, other, depth):
     return text
 
 
-def try_on_negotiator(seed, pairs):
-    """Gives each job one slot of its own to hope for. Returns how many the negotiator matched.
-
-    The product judges them before there is a negotiator, and again once that has had its say.
-    """
+def add_random_pairs(pool, seed, pairs):
+    """Adds a startd and jobs, of which each has one slot of its own to hope for."""
     rng, submits = random.Random(seed), []
     startd = {"STARTD_ATTRS": ", ".join(OF_SLOT), "MAX_SLOT_TYPES": pairs}
     for n in range(1, pairs + 1):
@@ -78,27 +72,8 @@ def try_on_negotiator(seed, pairs):
         commands["request_memory"] = rng.choice([16, 16, 16, 16, 16, 16, 512, 513])
         submits.append("".join(f"{name} = {text}\n" for name, text in commands.items()))
 
-    with Pool(startds=0, negotiator=False) as pool:
-        pool.add_startd("ep1", pairs, **startd)
-        pool.wait_until_listed("ep1", lambda ads: len(ads) == pairs)
-        # HTCondor 25 takes one queue statement in a file.
-        for submit in submits:
-            pool.tool("condor_submit", stdin=f"{submit}queue\n")
-        before = _unmatchable(pool)
-        pool.add_negotiator()
-        pool.wait_for_negotiation()
-        pool.wait_for_negotiation()
-        jobs = pool.jobs()
-        # Its own word counts, whatever becomes of the claim.
-        matched = re.findall(r"Matched (\d+\.\d+) ", pool.daemon("negotiator").log)
-        refused = {job for job in jobs if job_id(job) not in matched}
-        assert len(jobs) == pairs
-        for named, count in (before, _unmatchable(pool)):
-            assert (named <= refused, count) == (True, len(refused)), f"seed {seed}"
-        return pairs - len(refused)
-
-
-def _unmatchable(pool):
-    result = pool.check("[checks.unmatchable_job]\ngrace = 0\n", settle=0)
-    findings = findings_of(result, "unmatchable_job")
-    return {f["subject"] for f in findings}, sum(f["evidence"]["jobs"] for f in findings)
+    pool.add_startd("ep1", pairs, **startd)
+    pool.wait_until_listed("ep1", lambda ads: len(ads) == pairs)
+    # HTCondor 25 takes one queue statement in a file.
+    for submit in submits:
+        pool.tool("condor_submit", stdin=f"{submit}queue\n")

@@ -5,7 +5,6 @@ import contextlib
 import htcondor2  # noqa: F401  Until it is loaded, a bare name does not reach the other ad.
 from classad2 import ClassAd, ExprTree, Value
 
-from reconciler.matchmaking.clauses import join, split
 from reconciler.matchmaking.evaluation import is_true
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import read_from_the_other, texts_of
@@ -47,14 +46,9 @@ def judge(job, *slots):
     return Judge(pool, {}, {}, NOW, ()).judge(kind)
 
 
-def assert_clauses_agree(text, mine, other):
-    """Joined again, or tried one by one, the clauses are true exactly where the whole is."""
-    clauses = split(text)
-    whole = is_true(ExprTree(text).eval(mine, other))
-    assert is_true(ExprTree(join(clauses)).eval(mine, other)) == whole, text
-    assert all(is_true(ExprTree(each).eval(mine, other)) for each in clauses) == whole, text
-    assert all(split(clause) == (clause,) for clause in clauses), text
-    return whole
+def holds(text, mine, other):
+    """Whether HTCondor's library finds the expression true."""
+    return is_true(ExprTree(text).eval(mine, other))
 
 
 def errs(text, mine, other):

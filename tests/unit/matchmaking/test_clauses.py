@@ -9,11 +9,12 @@ from reconciler.matchmaking.clauses import (
     MAX_NESTING,
     TooComplex,
     clauses_of,
+    join,
     split,
 )
 from reconciler.matchmaking.expressions import at_time, attributes_read, readable
 from tests.support.expressions import OF_JOB, OF_SLOT, attributes, expression
-from tests.support.matchmaking import ad, assert_clauses_agree
+from tests.support.matchmaking import ad, holds
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,15 @@ from tests.support.matchmaking import ad, assert_clauses_agree
 )
 def test_splits_only_at_the_top(text, clauses):
     assert list(split(text)) == clauses
+
+
+def assert_clauses_agree(text, mine, other):
+    """Joined again, or tried one by one, the clauses are true exactly where the whole is."""
+    clauses, whole = split(text), holds(text, mine, other)
+    assert holds(join(clauses), mine, other) == whole, text
+    assert all(holds(clause, mine, other) for clause in clauses) == whole, text
+    assert all(split(clause) == (clause,) for clause in clauses), text
+    return whole
 
 
 def test_clauses_joined_again_evaluate_as_the_whole_did():

@@ -1,4 +1,7 @@
 from contextlib import closing
+from datetime import timedelta
+
+import pytest
 
 from reconciler.cycle.daemons import remember
 from reconciler.model.memory import Memory
@@ -7,15 +10,29 @@ from reconciler.model.source import Source, State
 from reconciler.model.views import CollectorView, StartdView
 from reconciler.store.writer import Store
 from tests.support.databases import column
-from tests.support.saving import COLLECTOR, job, save, slot_of
-from tests.support.years import live_a_year
+from tests.support.saving import COLLECTOR, NOON, job, save, slot_of, standing
 
 DAY = 86_400
 
 
-def test_a_year_of_findings(tmp_path):
-    with closing(Store(tmp_path / "db")) as store:
-        live_a_year(store, findings_a_day=30)
+@pytest.mark.parametrize("findings_a_day", [30])
+def test_retention_bounds_the_file_and_spares_an_open_finding(tmp_path, findings_a_day):
+    path = tmp_path / "db"
+    everlasting, yesterdays, sizes = standing(0, key="everlasting"), [], []
+    with closing(Store(path)) as store:
+        for day in range(365):
+            now = NOON + timedelta(days=day)
+            todays = [standing(day * findings_a_day + n, now) for n in range(findings_a_day)]
+            save(store, now, open_=[everlasting, *todays], resolved=yesterdays)
+            yesterdays = todays
+            sizes += column(path, "PRAGMA page_count")
+
+    assert sizes[100] > 2 * sizes[30]
+    assert max(sizes) < 1.15 * sizes[100]
+    closed = "SELECT count(*) FROM findings WHERE resolved IS NOT NULL"
+    assert column(path, closed) == [91 * findings_a_day]
+    oldest = "SELECT since FROM findings WHERE key = 'everlasting' AND resolved IS NULL"
+    assert column(path, oldest) == ["2027-01-04T12:00:00Z"]
 
 
 def test_machines_that_come_and_go_are_forgotten(tmp_path):
