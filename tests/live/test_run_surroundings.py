@@ -96,6 +96,9 @@ def test_more_silent_connections_than_descriptors(run, descriptors):
             silent.enter_context(socket.create_connection(("127.0.0.1", service.port)))
         assert_it_goes_on(service)
         assert service.get("/healthz").status == 200
+        sockets = psutil.Process(service.process.pid).net_connections()
+        clients = [each for each in sockets if each.raddr and each.laddr.port == service.port]
+        assert 0 < len(clients) <= min(100, descriptors // 8)
     assert "level=error" not in service.log
 
 
