@@ -14,6 +14,7 @@ from reconciler.alerts.own_faults import Fault, FaultKey
 from reconciler.alerts.receivers import Receiver
 from reconciler.config import Settings
 from reconciler.model.alerts import AlertMemory, AlertState, ReceiverStatus
+from reconciler.model.groups import gather
 from reconciler.model.report import Report
 
 # How long `stop` waits for attempts that are under way.
@@ -43,8 +44,7 @@ class Alerter:
         self._alertmanagers: dict[str, Outbox] = {}
         self._heartbeats: dict[str, Outbox] = {}
         self.reconfigure(settings)
-        for name in dict.fromkeys(message.receiver for message in memory.outbox):
-            pending = [message for message in memory.outbox if message.receiver == name]
+        for name, pending in gather((each.receiver, each) for each in memory.outbox).items():
             if name in self._stored:
                 self._stored[name].add(pending, restored=True)
             else:
@@ -80,7 +80,7 @@ class Alerter:
 
     def memory(self) -> AlertMemory:
         with self._lock:
-            pending = (m for outbox in self._stored.values() for m in outbox.pending())
+            pending = (*outbox.pending() for outbox in self._stored.values())
             return AlertMemory(clock=self._clock, alerts=self._alerts, outbox=tuple(pending))
 
     def reconfigure(self, settings: Settings) -> None:

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import batched
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -53,7 +54,7 @@ def announce(
                 missed[name] += wanted and just_announced and not was_told
             if is_due:
                 due.setdefault(tuple(_group(alert).values()), []).append(alert)
-        batches = [batch for group in due.values() for batch in _batches(group, receiver)]
+        batches = [*_batches(group, receiver) for group in due.values()]
         batches.sort(key=lambda batch: _is_repeat(batch[0], name))
         for batch in batches[: room[name]]:
             messages.append(changes(receiver, batch, settings, now))
@@ -72,8 +73,7 @@ def _batches(alerts: list[AlertState], receiver: MessageReceiver) -> list[list[A
     repeated = [alert for alert in alerts if _is_repeat(alert, name)]
     if isinstance(receiver, Apprise):
         return [changed + _rotated(repeated, size)]
-    alerts = changed + repeated
-    return [alerts[first : first + size] for first in range(0, len(alerts), size)]
+    return list(map(list, batched(changed + repeated, size, strict=False)))
 
 
 def _rotated(repeated: list[AlertState], size: int) -> list[AlertState]:

@@ -183,7 +183,7 @@ class Outbox:
         """Keeps each alert of a refused message for later, unless a newer message covers it."""
         log.warning("set aside a refused message", receiver=self._name, id=refused.message.id)
         self._refusals = 0
-        outdated = {each for entry in self._entries for each in fingerprints_in(entry.message)}
+        outdated = {*fingerprints_in(entry.message) for entry in self._entries}
         for single in split_by_alert(refused.message):
             if (alert := fingerprints_in(single)[0]) not in outdated:
                 self._aside[alert] = _Entry(

@@ -44,10 +44,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 
 def _claims_in_use(pool: Snapshot) -> set[str]:
-    """Returns the claims under which a schedd says that a job runs."""
-    running = pool.running_jobs()
-    parallel = (job.parallel_claims.split(",") for job in running if job.parallel_claims)
-    return {job.claim for job in running}.union(*parallel) - {""}
+    return {*(job.claim, *job.parallel_claims.split(",")) for job in pool.running_jobs()} - {""}
 
 
 def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:

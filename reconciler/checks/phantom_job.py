@@ -102,7 +102,7 @@ class _Phantom(Run):
     def _lost_for(self) -> int:
         """Returns the least time for which the run has been gone under its present shadow."""
         pool, job, startd = self.pool, self.job, self.startd
-        slot = self.claim_holder() or pool.named(startd.slots, job.slot)
+        slot = self.claim_holder() or pool.own_ad(job.slot)
         without_it = startd.age(slot.entered_activity) if slot and not job.parallel else 0
         signs = without_it, self._restarted_ago() or 0, self.schedd.age(job.disconnected_since)
         return min(max(signs), self.schedd.age(job.shadow_started))

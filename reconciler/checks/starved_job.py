@@ -95,7 +95,7 @@ def _could_start(judgement: Judgement, pool: Snapshot) -> bool:
     # A slot that is free only in a collector's copy is `stale_ad` or `ghost_ad`.
     startd = pool.startd_of(judgement.free_slot.name)
     if startd and startd.ok:
-        slot = pool.named(startd.slots, judgement.free_slot.name)
+        slot = pool.own_ad(judgement.free_slot.name)
         return slot is not None and slot.state in ("Unclaimed", "Backfill")
     return not startd or startd.failure not in (Failure.REFUSED, Failure.REPLACED)
 

@@ -91,7 +91,7 @@ def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[st
     if job.transfer_queued:
         limits = ("MAX_CONCURRENT_UPLOADS", "MAX_CONCURRENT_DOWNLOADS")
         commands = (
-            command("condor_q", "-name", schedd.name, "-allusers", "-io"),
+            on_jobs("condor_q", schedd.name, (), "-allusers", "-io"),
             command("condor_config_val", "-name", schedd.name, "-schedd", *limits),
         )
         return f"has been {step} for {lasted}, and waits in the transfer queue", [

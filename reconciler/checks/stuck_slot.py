@@ -69,7 +69,7 @@ def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
 def _often_matched(pool: Snapshot, grace: int) -> set[str]:
     """Returns the slots that stay suspect while Unclaimed, going by memory or their own ad."""
     remembered = (*pool.memory.watches, *pool.memory.findings)
-    in_detail = (slot for each in pool.startds.values() if each.detailed for slot in each.slots)
+    in_detail = (*each.slots for each in pool.startds.values() if each.detailed)
     return {name for check, name in remembered if check == NAME} | {
         slot.name for slot in in_detail if slot.seconds_matched > grace and not _work_done(slot)
     }

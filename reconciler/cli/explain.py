@@ -12,7 +12,7 @@ from reconciler.model.text import duration
 lazy from reconciler.checks import refill_grace
 lazy from reconciler.cli.explanation import print_explanation
 lazy from reconciler.config import Settings
-lazy from reconciler.cycle.contact import no_collector
+lazy from reconciler.cycle.contact import contact
 lazy from reconciler.explain import explanation_of
 lazy from reconciler.model.snapshot import Snapshot
 lazy from reconciler.sources.live.client import live_workers
@@ -38,10 +38,7 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
     reader = Reader(workers, options.settings(config, collectors=collectors))
     with output.progress() as show:
         show("Asking the pool")
-        views = reader.ask_collectors(reader.collector_addresses())
-        if not any(view.answered for view in views.values()):
-            raise no_collector({name: view.failure for name, view in views.items()})
-        daemons = Snapshot(collectors=views)
+        daemons = contact(reader, reader.collector_addresses())
         try:
             explanation = explanation_of(subject, reader, daemons)
         except UserError as refusal:

@@ -10,7 +10,7 @@ from rich.text import Text
 from reconciler.checks import CHECKS
 from reconciler.checks.common.remedies import word
 from reconciler.model.finding import Finding
-from reconciler.model.ranking import causes_of
+from reconciler.model.ranking import causes_of, harm_of, level
 from reconciler.model.report import Report
 from reconciler.model.source import State
 from reconciler.model.text import counted, printable
@@ -69,14 +69,14 @@ def as_cells(texts: Iterable[str]) -> list[Text]:
 def side_by_side(views: Mapping[str, Mapping[str, str]]) -> Table:
     table = new_table("", *views)
     table.columns[0].style = "dim"
-    for row in dict.fromkeys(row for cells in views.values() for row in cells):
+    for row in dict.fromkeys(*cells for cells in views.values()):
         table.add_row(*as_cells([row, *(str(view.get(row, "")) for view in views.values())]))
     return table
 
 
 def _print_cause(console: Console, findings: Sequence[Finding]) -> None:
     first = findings[0]
-    label = "IGNORED" if first.ignored else first.severity.upper()
+    label = level(first).upper()
     heading = Text.assemble(
         (label, "dim" if first.ignored else _STYLES[first.severity]),
         (f" {first.check}", "bold"),
@@ -122,12 +122,10 @@ def _coverage(report: Report) -> list[str]:
 
 
 def _verdict(report: Report) -> str:
-    counting = [finding for finding in report.findings if not finding.ignored]
-    critical = sum(finding.severity == "critical" for finding in counting)
-    ignored = len(report.findings) - len(counting)
-    if counting:
-        line = f"{counted(len(counting), 'finding')}, {critical:,} critical"
+    harm = harm_of(report.findings)
+    if harm.findings:
+        line = f"{counted(harm.findings, 'finding')}, {harm.critical:,} critical"
     else:
         line = "Could not tell" if report.blind_spots else "No disagreement found"
-    line += f" ({ignored:,} ignored)" if ignored else ""
+    line += f" ({harm.ignored:,} ignored)" if harm.ignored else ""
     return "; ".join([line, *report.blind_spots]) + "."

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from reconciler.model.errors import UserError
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
+from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import WHAT_TO_CHECK, Failure, Source
 from reconciler.sources.reader import Reader
 
@@ -14,9 +15,15 @@ def require_contact(reader: Reader, memory: Memory) -> None:
     addresses = reader.collector_addresses()
     if any(memory.daemon(Source("collector", each)).last_answer is not None for each in addresses):
         return
-    views = reader.ask_collectors(addresses)
-    if not any(view.answered for view in views.values()):
-        raise no_collector({name: view.failure for name, view in views.items()})
+    contact(reader, addresses)
+
+
+def contact(reader: Reader, addresses: list[str]) -> Snapshot:
+    """Returns a pool of only the collectors' daemon ads. Raises UserError if none answers."""
+    pool = Snapshot(collectors=reader.ask_collectors(addresses))
+    if not pool.answering_collectors():
+        raise _no_collector({name: view.failure for name, view in pool.collectors.items()})
+    return pool
 
 
 def no_pool(report: Report) -> UserError:
@@ -25,10 +32,10 @@ def no_pool(report: Report) -> UserError:
             "No schedd was found, so there are no jobs to compare. Check that one is running and "
             "in scope; after a collector restarts, its ad can take 5 minutes to come back."
         )
-    return no_collector({s.name: s.reason for s in report.sources if s.kind == "collector"})
+    return _no_collector({s.name: s.reason for s in report.sources if s.kind == "collector"})
 
 
-def no_collector(failures: Mapping[str, str | None]) -> UserError:
+def _no_collector(failures: Mapping[str, str | None]) -> UserError:
     lines = ["No collector answered."]
     for name, failure in failures.items():
         advice = WHAT_TO_CHECK.get(Failure(failure or ""), "the messages above")

@@ -172,9 +172,8 @@ def _closing(
 def _is_known_to_be_gone(standing: OpenFinding, check: Check, pool: Snapshot) -> bool:
     """Returns whether a finding that is no longer suspected has ended, and is not just unseen."""
     finding, lister, name = standing.finding, standing.listed_by, standing.finding.subject.name
-    if ((job := pool.job(name)) and job.withheld) or standing.must_read & check.not_seen_whole(
-        pool
-    ):
+    job, unseen = pool.job(name), standing.must_read & check.not_seen_whole(pool)
+    if unseen or (job and job.withheld):
         return False
     # A finding about a collector itself need not wait for it to refill.
     if finding.blame == Source("collector", name):

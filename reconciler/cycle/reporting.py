@@ -80,7 +80,7 @@ def report(
 def _lacks_slots(pool: Snapshot) -> bool:
     """Returns whether no startd in scope answered, although the pool should have some."""
     # Elastic machines may all be gone by design, and saved output may hold only jobs.
-    had_slots = bool(pool.left_out) or any(each.answered for each in pool.collectors.values())
+    had_slots = bool(pool.left_out or pool.answering_collectors())
     return had_slots and not (pool.elastic or any(each.ok for each in pool.startds.values()))
 
 

@@ -13,8 +13,8 @@ from reconciler.cycle import policy
 from reconciler.model.finding import Description, FindingKey, Suspicion
 from reconciler.model.memory import CheckState
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import State
-from reconciler.sources.reader import CheckNeeds
+from reconciler.model.source import Source, State
+from reconciler.sources.reader import CheckNeeds, startds_needed
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +57,8 @@ class CheckRunner:
 
     def unasked_startds(self, pool: Snapshot) -> list[str]:
         """Returns the suspect startds that this cycle has not asked yet."""
-        needs = {source for each in {s.must_read for s in self.current.values()} for source in each}
-        startds = (source for source in needs if source.kind == "startd")
-        return sorted(source.name for source in startds if pool.state(source) is State.NOT_ASKED)
+        needs = startds_needed(self.current.values())
+        return sorted(n for n in needs if pool.state(Source("startd", n)) is State.NOT_ASKED)
 
     def unread_jobs(self, pool: Snapshot) -> set[str]:
         """Returns the suspect jobs that the read of their queue left out."""

@@ -26,7 +26,7 @@ class FailureNotingReader(Reader):
 
     def first_look(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
         pool = super().first_look(memory, needs)
-        views = *pool.collectors.values(), *pool.schedds.values()
+        views = pool.collectors_and_schedds()
         self.failed_at_first = {v.source: str(v.failure) for v in views if v.state is State.FAILED}
         return pool
 

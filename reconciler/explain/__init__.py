@@ -90,12 +90,11 @@ def _agreement(focus: Focus, comparisons: Sequence[Comparison]) -> str:
     if differing := {each.slot for each in comparisons if each.differences}:
         about = f" about {counted(len(differing), 'slot')}" if focus.kind == "machine" else ""
         return f"The views disagree{about}."
-    states = [view["state"] for each in comparisons for view in each.views.values()]
+    views = [*each.views.values() for each in comparisons]
+    states = [view["state"] for view in views]
     if any(state.startswith("not read") for state in states):
         return "Not every daemon could be read. Those that were agree."
-    if any(
-        view.get("job") == "not in the ad" for each in comparisons for view in each.views.values()
-    ):
+    if any(view.get("job") == "not in the ad" for view in views):
         return "The views agree as far as they go: an ad does not name its slot's job."
     if len(states) == 1:
         return f"{states[0].capitalize()}, and on no slot."

@@ -33,12 +33,9 @@ def of_place(pool: Snapshot, name: str) -> list[Comparison]:
     ]
 
 
-def _all_slots(pool: Snapshot) -> Iterator[Slot]:
-    for startd in pool.startds.values():
-        yield from startd.slots
-    for collector in pool.collectors.values():
-        for slots in collector.slots.values():
-            yield from slots
+def _all_slots(pool: Snapshot) -> list[Slot]:
+    copies = (*collector.slots.values() for collector in pool.collectors.values())
+    return [*slots for slots in (*(startd.slots for startd in pool.startds.values()), *copies)]
 
 
 def _compare(pool: Snapshot, slot: str, job: str) -> Comparison:
@@ -51,10 +48,10 @@ def _differences(pool: Snapshot, name: str, job_id: str) -> Iterator[str]:
     """A daemon that was not read disagrees with nobody."""
     startd, copy = pool.startd_of(name), pool.copy_of(name)
     ads: list[Slot | None] = []
-    if copy or any(collector.ok for collector in pool.collectors.values()):
+    if copy or pool.complete_collectors():
         ads.append(copy[1] if copy else None)
     if startd and startd.ok:
-        ads.append(pool.named(startd.slots, name))
+        ads.append(pool.own_ad(name))
     # What an ad lacks may have been cut from it, and contradicts nothing.
     states = {ad.state if ad else None for ad in ads} - {""}
     if len(states) > 1 or len({ad.activity for ad in ads if ad and ad.activity}) > 1:

@@ -65,7 +65,7 @@ def _started_elsewhere(job: Entry) -> str:
 def _impossible(pool: Snapshot, judgement: Judgement) -> str:
     if judgement.on_schedd:
         return "Its schedd cannot start it"
-    if not any(collector.ok for collector in pool.collectors.values()):
+    if not pool.complete_collectors():
         return "Cannot tell, since a collector is unread or refilling. Of the slots that are listed"
     if not all(collector.ok for collector in pool.collectors.values()):
         return (

@@ -70,7 +70,7 @@ class Lookup:
         """`pool` holds the collectors' daemon ads."""
         self._reader = reader
         self._schedds = schedds.locate(pool, reader.settings, refill_grace=0)
-        self._collectors = [view.target for view in pool.collectors.values() if view.answered]
+        self._collectors = [view.target for view in pool.answering_collectors()]
         self.unread: dict[Source, Failure | None] = {}
 
     def find(self, typed: str) -> Focus:
@@ -164,7 +164,7 @@ class Lookup:
         workers, deadlines = self._reader.workers, self._reader.settings.deadlines
         replies = ask_for_ads(workers, [(query, t) for t in targets], deadlines.of).get(query, {})
         self.unread |= {source: r for source, r in replies.items() if isinstance(r, Failure)}
-        return [ad for reply in replies.values() if isinstance(reply, list) for ad in reply]
+        return [*reply for reply in replies.values() if isinstance(reply, list)]
 
     def _missing(self, message: str) -> UserError:
         unread = [f"  {source} could not be asked: {why}." for source, why in self.unread.items()]

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from reconciler.matchmaking.certainty import inputs
-from reconciler.matchmaking.expressions import attributes_read, readable
+from reconciler.matchmaking.expressions import attributes_read, brief
 from reconciler.matchmaking.policy import NO_MATCH
 from reconciler.model.idle import Attributes, Hiding, Judgement, Rejection
-from reconciler.model.text import shortened
 
 
 def last_rejected(judgements: Iterable[Judgement]) -> dict[object, Judgement]:
@@ -52,14 +51,10 @@ def _differences(mine: Attributes, theirs: Attributes) -> dict[str, tuple[str, s
     for name in pending:
         texts = mine.get(name, "undefined"), theirs.get(name, "undefined")
         if texts[0] != texts[1]:
-            differences[names[name]] = _shown(texts[0]), _shown(texts[1])
+            differences[names[name]] = brief(texts[0], 500), brief(texts[1], 500)
         if inputs(texts[0]):
             for spelt in attributes_read(texts[0]):
                 if spelt.lower() not in names:
                     names[spelt.lower()] = spelt
                     pending.append(spelt.lower())
     return differences
-
-
-def _shown(text: str) -> str:
-    return shortened(readable(text), 500)

@@ -11,7 +11,7 @@ from reconciler.matchmaking import devices
 from reconciler.matchmaking.certainty import TIME
 from reconciler.matchmaking.clauses import named_attribute
 from reconciler.matchmaking.evaluation import Test, Trial
-from reconciler.matchmaking.expressions import Reference, at_time, readable, references
+from reconciler.matchmaking.expressions import Reference, at_time, brief, readable, references
 from reconciler.model.idle import Blocker, Side
 from reconciler.model.names import host_of
 from reconciler.model.text import counted, shortened
@@ -73,7 +73,7 @@ def of_refusal(trial: Trial, test: Test, slot: int, side: Side) -> Blocker:
     named = references(clause)
     its = [r for r in named if r.scope != "target" and own.get(r.name.lower())]
     facts = _of_job(trial, [r for r in named if r not in its and r.scope != "my"])
-    facts += [f"its {r.name} is {_shown(own[r.name.lower()])}" for r in its]
+    facts += [f"its {r.name} is {brief(own[r.name.lower()])}" for r in its]
     facts += [f"it does not define {r.name}" for r in named if r not in its and r.scope == "my"]
     if TIME in test.reads:
         facts.insert(0, _TOO_LATE)
@@ -86,20 +86,20 @@ def values_read(trial: Trial, test: Test, slot: int) -> str:
     for scope, name in references(test.clause):
         mine, theirs = (trial.job, own) if test in trial.tests else (own, trial.job)
         ads = {"my": mine, "target": theirs}.get(scope, theirs | mine)
-        facts.append(f"{name} is {_shown(ads.get(name.lower()) or 'undefined')}")
+        facts.append(f"{name} is {brief(ads.get(name.lower()) or 'undefined')}")
     return "; ".join(facts[:_SHOWN])
 
 
 def _references(trial: Trial, test: Test) -> list[Reference]:
     """With those of the job's attributes that it goes through."""
     through = [trial.job[name] for name in sorted(test.reads) if name in trial.job]
-    found = (reference for text in (test.clause, *through) for reference in references(text))
+    found = (*references(text) for text in (test.clause, *through))
     return list({reference.name.lower(): reference for reference in found}.values())
 
 
 def _of_job(trial: Trial, named: Iterable[Reference]) -> list[str]:
     return [
-        f"the job's {name} is {_shown(trial.job[name.lower()])}"
+        f"the job's {name} is {brief(trial.job[name.lower()])}"
         if name.lower() in trial.job
         else f"the job does not define {name}"
         for _, name in named
@@ -167,8 +167,4 @@ def _place(trial: Trial, among: Sequence[int], other: Side) -> str:
 
 def _some(texts: Sequence[str]) -> str:
     more = f" or {len(texts) - _SHOWN:,} others" if len(texts) > _SHOWN else ""
-    return " or ".join(map(_shown, texts[:_SHOWN])) + more
-
-
-def _shown(text: str) -> str:
-    return shortened(readable(text), 80)
+    return " or ".join(map(brief, texts[:_SHOWN])) + more

@@ -8,12 +8,11 @@ from classad2 import ClassAd
 from reconciler.matchmaking import blocker_reasons, policy
 from reconciler.matchmaking.certainty import changes
 from reconciler.matchmaking.evaluation import Test, Trial
-from reconciler.matchmaking.expressions import readable
+from reconciler.matchmaking.expressions import brief, readable
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import as_classad
 from reconciler.matchmaking.slots import SlotKind, resources
 from reconciler.model.idle import Breakdown, ClauseCount, JobKind, Side
-from reconciler.model.text import shortened
 
 # Slots enough to tell what the free cores lack, or what stands in the job's way.
 _SAMPLE = 1000
@@ -76,13 +75,10 @@ def _obstacle(present: Trial, able: Sequence[int], added: Mapping[str, str], sid
     tests = [test for test in present.tests if not policy.is_deferral_clause(test.clause)]
     if any(map(present.accepts, present.meeting(tests, usable))):
         return ""
-    failures = (
-        (slot, [*(test for test in tests if not test.holds(slot)), *present.refusals(slot)])
-        for slot in usable[:_SAMPLE]
-    )
+    failures = ((slot, present.failures(slot, tests)) for slot in usable[:_SAMPLE])
     slot, failing = min(failures, key=lambda pair: len(pair[1]))
     test = max(failing, key=lambda test: test.is_tried(slot))
-    clause = added.get(test.clause) or f"`{shortened(readable(test.clause), _LONGEST_CLAUSE)}`"
+    clause = added.get(test.clause) or f"`{brief(test.clause, _LONGEST_CLAUSE)}`"
     if test not in tests:
         clause = f"{'its schedd' if side == 'schedd' else slots[slot].machine}'s {clause}"
     if test.is_tried(slot):
@@ -113,7 +109,7 @@ def _short_of(now: Trial, suitable: set[str]) -> list[str]:
     candidates = (slot for slot in now.everywhere if not suitable.isdisjoint(slots[slot].slots))
     shortages = []
     for slot in islice(candidates, _SAMPLE):
-        failing = [*(test for test in now.tests if not test.holds(slot)), *now.refusals(slot)]
+        failing = now.failures(slot, now.tests)
         read = {name.removeprefix("available") for test in failing for name in test.reads}
         lacking = [name for name in resources(slots[slot].attributes) if name.lower() in read]
         if lacking and "cpus" not in read:

@@ -10,11 +10,10 @@ from classad2 import ClassAd, ExprTree
 
 from reconciler.matchmaking.clauses import join, split
 from reconciler.matchmaking.evaluation import Test, Trial, is_true
-from reconciler.matchmaking.expressions import at_time, distinct, readable, references
+from reconciler.matchmaking.expressions import at_time, brief, distinct, readable, references
 from reconciler.matchmaking.kinds import whole_number
 from reconciler.matchmaking.slots import every_device
 from reconciler.model.idle import Attributes, Blocker
-from reconciler.model.text import shortened
 
 # As condor_submit writes it.
 _CLAUSE = re.compile(
@@ -97,7 +96,7 @@ def blocker(trial: Trial, test: Test, among: Sequence[int], place: str) -> Block
         reason = f"asks {asked} such {resource}, the most in one slot{place} is {most}"
         return Blocker(clause, "job", reason, lower=(f"Request{resource}", str(most)))
     reasons = [
-        f"no one of the {resource}{place} also has {_shown(each)}"
+        f"no one of the {resource}{place} also has {brief(each)}"
         if any(meets(device, [each]) for device in devices)
         else _offer(each, resource, devices, test.job, place)
         for each in wanted
@@ -134,10 +133,6 @@ def _offer(clause: str, resource: str, devices: list[ClassAd], job: ClassAd, pla
             return f"wants {resource} with {wants}, and the best{place} is {best}"
     facts = []
     for name in distinct(r.name for r in references(clause) if r.name not in job):
-        texts = sorted({_shown(repr(d.lookup(name))) for d in devices if name in d})
+        texts = sorted({brief(repr(d.lookup(name))) for d in devices if name in d})
         facts.append(f"{name} is {' or '.join(texts[:_SHOWN])}" if texts else f"none has {name}")
-    return ", and ".join([f"wants {resource} with {_shown(clause)}", *facts[:_SHOWN]])
-
-
-def _shown(text: str) -> str:
-    return shortened(readable(text), 80)
+    return ", and ".join([f"wants {resource} with {brief(clause)}", *facts[:_SHOWN]])

@@ -67,14 +67,14 @@ class Table:
     def inputs_of(self) -> dict[str, frozenset[str]]:
         """For each attribute that some slot has, what it reads in any of them."""
         found: dict[str, frozenset[str]] = {}
-        pairs = set[tuple[str, str]]().union(*(slot.attributes.items() for slot in self.slots))
+        pairs = {*slot.attributes.items() for slot in self.slots}
         for name, text in pairs:
             found[name] = found.get(name, frozenset()) | inputs(text)
         return found
 
     def count(self, slots: Iterable[int]) -> int:
         """By name, since each collector lists every slot."""
-        return len({name for slot in slots for name in self.slots[slot].slots})
+        return len({*self.slots[slot].slots for slot in slots})
 
     def texts_of(self, name: str) -> set[str]:
         """Returns every text that an attribute has in some slot."""
@@ -158,6 +158,9 @@ class Trial:
     def refusals(self, slot: int) -> Iterator[Test]:
         """The slot's own clauses that turn the job away."""
         return (test for test in self.tests_of(slot) if not test.holds(slot))
+
+    def failures(self, slot: int, tests: Iterable[Test]) -> list[Test]:
+        return [*(test for test in tests if not test.holds(slot)), *self.refusals(slot)]
 
     def tests_of(self, slot: int) -> Iterator[Test]:
         """Yields the slot's own clauses."""

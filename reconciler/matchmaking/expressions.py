@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
+from reconciler.model.text import shortened
+
 # A string, quoted name or comment, inside which nothing is an operator. One that is never closed
 # runs to the end, which keeps every scan linear.
 OPAQUE = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|//[^\n]*+|/\*.*?(?:\*/|\Z)"""
@@ -104,6 +106,10 @@ def readable(text: str) -> str:
         return repr(float(found[0])) if found["real"] else _FAMILIAR.get(found[0], found[0])
 
     return _UNFAMILIAR.sub(familiar, text)
+
+
+def brief(text: str, limit: int = 80) -> str:
+    return shortened(readable(text), limit)
 
 
 def as_job_clause(start_vanilla: str, owner: Mapping[str, str] | None) -> str:

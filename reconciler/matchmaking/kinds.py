@@ -41,7 +41,7 @@ def sort_into_kinds(
             member = {name: _take_constant(ad, name) for name in own}
             if (alike := shared.get(text := repr(ad))) is None:
                 attributes = texts_of(ad)
-                read = frozenset[str]().union(*map(inputs, attributes.values()))
+                read = {*inputs(text) for text in attributes.values()}
                 counted = [n for n in own if n.lower() in read or n.lower() in read_by_others]
                 alike = shared[text] = attributes, counted
         except ValueError, OverflowError:

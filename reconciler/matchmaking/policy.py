@@ -7,7 +7,7 @@ from classad2 import ClassAd
 
 from reconciler.matchmaking.certainty import TIME, inputs
 from reconciler.matchmaking.evaluation import is_true
-from reconciler.matchmaking.expressions import readable
+from reconciler.matchmaking.expressions import brief
 from reconciler.matchmaking.kinds import whole_number
 from reconciler.matchmaking.schedds import START_VANILLA, ScheddPolicy
 from reconciler.model import ads
@@ -64,9 +64,9 @@ def added_by_schedd(kind: JobKind, job: ClassAd, schedd: ScheddPolicy) -> dict[s
     if is_parallel(job):
         name = classad_string(f"DedicatedScheduler@{kind.schedd}")
         return {f"TARGET.DedicatedScheduler == {name}": "its need for a dedicated slot"}
-    if runs_on_schedd(job) or not (setting := readable(schedd.start_vanilla)):
+    if runs_on_schedd(job) or not (setting := schedd.start_vanilla):
         return {}
-    name = f"its schedd's `{START_VANILLA} = {shortened(setting, 300)}`"
+    name = f"its schedd's `{START_VANILLA} = {brief(setting, 300)}`"
     return {schedd.start_vanilla_for(kind.owner): name}
 
 
@@ -113,14 +113,12 @@ def limits(
     if not runs_on_schedd(job):
         most = number(schedd, "MaxJobsRunning")
         running = max(running, number(schedd, "TotalRunningJobs"), number(schedd, "ShadowsRunning"))
-        curb = (
-            readable(repr(schedd.lookup("CurbMatchmaking"))) if "CurbMatchmaking" in schedd else ""
-        )
+        curb = repr(schedd.lookup("CurbMatchmaking")) if "CurbMatchmaking" in schedd else ""
         reached |= {
             f"its schedd runs {counted(running, 'job')}, and MAX_JOBS_RUNNING is {most:,}": (
                 "MaxJobsRunning" in schedd and running >= most
             ),
-            f"its schedd asks for no matches while `CURB_MATCHMAKING = {shortened(curb, 300)}`": (
+            f"its schedd asks for no matches while `CURB_MATCHMAKING = {brief(curb, 300)}`": (
                 is_true(value(schedd, "CurbMatchmaking"))
             ),
             "its schedd is short of swap space": is_true(value(schedd, "ScheddSwapExhausted")),

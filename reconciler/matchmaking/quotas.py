@@ -39,7 +39,7 @@ def of_rejection(judgement: Judgement, rejection: Rejection | None) -> Limits:
 def concurrency_settings(judgement: Judgement) -> list[str]:
     """Returns the negotiator's settings that can cap the job's concurrency limits."""
     names = _amounts(judgement.demand.concurrency_limits or "")
-    return [setting for name in names for setting in _settings_of(name)]
+    return [*_settings_of(name) for name in names]
 
 
 def concurrency_in_use(slots: Iterable[LimitedSlot]) -> dict[str, float]:

@@ -121,8 +121,8 @@ class Trends:
         if name not in self._of_attribute:
             # Until it is known, so that a circle of references has no trend.
             self._of_attribute[name] = _EITHER
-            trends = [self._of_text(text, depth) for text in self._texts_of(name)]
-            self._of_attribute[name] = _STEADY.union(*trends)
+            texts = self._texts_of(name)
+            self._of_attribute[name] = Trend(*self._of_text(text, depth) for text in texts)
         return self._of_attribute[name]
 
 

@@ -5,25 +5,24 @@ from msgspec import field
 from reconciler.model.ads import Ad
 
 
-class UserAd(Ad, frozen=True):
-    """A schedd's record of a user."""
+class JobCounts(Ad, frozen=True, kw_only=True):
+    """What a schedd's records of a user and of a project have in common."""
 
+    max_running: int | None = field(default=None, name="MaxJobsRunning")
+    running: int = field(default=0, name="NumRunning")
+    suspended: int = field(default=0, name="NumSuspended")
+    in_scheduler_universe: int = field(default=0, name="NumSchedulerRunning")
+
+
+class UserAd(JobCounts, frozen=True):
     name: str = field(name="User")
     owner: str = field(default="", name="Owner")
-    max_running: int | None = field(default=None, name="MaxJobsRunning")
-    running: int = field(default=0, name="NumRunning")
-    suspended: int = field(default=0, name="NumSuspended")
     held: int = field(default=0, name="NumHeld")
     idle: int = field(default=0, name="NumIdle")
-    in_scheduler_universe: int = field(default=0, name="NumSchedulerRunning")
 
 
-class ProjectAd(Ad, frozen=True):
+class ProjectAd(JobCounts, frozen=True):
     name: str = field(name="Name")
-    max_running: int | None = field(default=None, name="MaxJobsRunning")
-    running: int = field(default=0, name="NumRunning")
-    suspended: int = field(default=0, name="NumSuspended")
-    in_scheduler_universe: int = field(default=0, name="NumSchedulerRunning")
 
 
 class SubmitterAd(Ad, frozen=True):

@@ -85,6 +85,10 @@ class AdQuery[A: Ad]:
     constraint: str = "true"
 
 
+class JobId(Ad, frozen=True):
+    name: str = field(name="GlobalJobId")
+
+
 class Slot(Ad, frozen=True):
     name: str = field(name="Name")
     state: str = field(default="", name="State")

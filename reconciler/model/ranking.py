@@ -1,7 +1,6 @@
 """The one order of findings, causes and machines: by severity, then by cost."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from reconciler.model.finding import Finding
@@ -71,7 +70,7 @@ def causes_of(*tiers: Sequence[Finding]) -> list[Cause]:
 
     Within a cause, the findings keep their order.
     """
-    groups = by_cause(chain(*tiers))
+    groups = by_cause(*tier for tier in tiers)
     causes: list[Cause] = []
     for tier in tiers:
         new = (groups.pop((finding.check, finding.blame), None) for finding in tier)
@@ -88,7 +87,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 def by_worst_cause(findings: Iterable[Finding]) -> list[Finding]:
     """Returns the findings by level, and within a level those of the worst cause first."""
     causes = causes_of(worst_first(findings))
-    ordered = chain.from_iterable(cause.findings for cause in causes)
+    ordered = (*cause.findings for cause in causes)
     return sorted(ordered, key=lambda finding: LEVELS.index(level(finding)))
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from reconciler.model.finding import Closed, Finding
+from reconciler.model.groups import gather
 from reconciler.model.source import DaemonKind, Source, State
 
 Verdict = Literal["clean", "warning", "critical", "unknown"]
@@ -121,12 +122,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def unjudged_by_reason(self) -> dict[str, list[str]]:
-        """The names of the incomplete checks, by the reason that they gave."""
-        names: dict[str, list[str]] = {}
-        for run in self.checks:
-            if run.unjudged:
-                names.setdefault(run.unjudged, []).append(run.name)
-        return names
+        return gather((run.unjudged, run.name) for run in self.checks if run.unjudged)
 
     @property
     def found_pool(self) -> bool:
@@ -160,7 +156,4 @@ class Report(Struct, frozen=True, kw_only=True):
 
 def by_cause(findings: Iterable[Finding]) -> dict[tuple[str, Source], list[Finding]]:
     """Groups findings by their check and the daemon at fault, keeping their order."""
-    causes: dict[tuple[str, Source], list[Finding]] = {}
-    for finding in findings:
-        causes.setdefault((finding.check, finding.blame), []).append(finding)
-    return causes
+    return gather(((finding.check, finding.blame), finding) for finding in findings)

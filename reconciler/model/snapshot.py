@@ -1,6 +1,6 @@
 """The three views of a pool at one look, and the joins between them that checks share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from reconciler.model import signals
 from reconciler.model.ads import ON_A_SLOT, Ad, AdQuery, DaemonAd, Job, Slot
+from reconciler.model.groups import gather
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory
 from reconciler.model.names import (
@@ -130,10 +131,14 @@ class Snapshot:
         """Returns the collectors that answered, and are not refilling."""
         return [each.source for each in self.collectors.values() if each.ok]
 
-    def views(self) -> Iterator[View]:
-        yield from self.collectors.values()
-        yield from self.schedds.values()
-        yield from self.startds.values()
+    def answering_collectors(self) -> list[CollectorView]:
+        return [each for each in self.collectors.values() if each.answered]
+
+    def collectors_and_schedds(self) -> list[View]:
+        return [*self.collectors.values(), *self.schedds.values()]
+
+    def views(self) -> list[View]:
+        return [*self.collectors_and_schedds(), *self.startds.values()]
 
     def out_of_scope(self) -> frozenset[Source]:
         return self.left_out.union(*(view.out_of_scope for view in self.collectors.values()))
@@ -178,6 +183,11 @@ class Snapshot:
             listens_at(each) == listens_at(address) for each in startd.processes
         )
         return answered or before_broker or self.has_left(startd, address)
+
+    def own_ad(self, slot_name: str) -> Slot | None:
+        """Returns a slot's ad in its startd's own answer."""
+        startd = self.startd_of(slot_name)
+        return self.named(startd.slots, slot_name) if startd else None
 
     def signals_of(self, startd: StartdView) -> signals.StartdSignals:
         """Returns what this startd process is known to report, from memory and its answer."""
@@ -301,14 +311,10 @@ class Snapshot:
         return indexed[1].get(name.lower())
 
     @cached_property
-    def _answering(self) -> dict[tuple[str, int] | None, set[str]]:
+    def _answering(self) -> dict[tuple[str, int] | None, list[str]]:
         """Returns the endpoints of the startds that answered with no broker, by host and port."""
-        answering: dict[tuple[str, int] | None, set[str]] = {}
-        for startd in self.startds.values():
-            for address in startd.processes:
-                if not behind_broker(address):
-                    answering.setdefault(host_and_port(address), set()).add(endpoint(address))
-        return answering
+        addresses = (*startd.processes for startd in self.startds.values())
+        return gather((host_and_port(a), endpoint(a)) for a in addresses if not behind_broker(a))
 
     @cached_property
     def _schedds_in_lower_case(self) -> dict[str, ScheddView]:

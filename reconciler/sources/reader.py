@@ -12,6 +12,7 @@ from reconciler.config import Settings
 from reconciler.model.ads import AdQuery
 from reconciler.model.errors import UserError
 from reconciler.model.finding import Suspicion
+from reconciler.model.groups import gather
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory, OpenFinding, Watch
 from reconciler.model.names import parent_of
@@ -27,7 +28,7 @@ from reconciler.sources.queries.generic import ask_for_ads
 from reconciler.sources.queries.schedd import JobsQuery
 from reconciler.sources.queries.startd import StartdQuery
 from reconciler.workers.batches import Workers
-from reconciler.workers.worker import NO_LIBRARY, Query, Result
+from reconciler.workers.worker import NO_LIBRARY, Query
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class Reader:
     def first_look(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
         pool = self._survey(memory, needs)
         # Startds with a standing finding go first, and watched startds are read in detail.
-        watched = _startds_needed(memory.watches.values())
-        standing = watched | _startds_needed(memory.findings.values())
+        watched = startds_needed(memory.watches.values())
+        standing = watched | startds_needed(memory.findings.values())
         others = startds.whose_turn(pool, self.settings.interval) if self._rotate else pool.startds
         names = startds.failing_last([*sorted(standing), *others], memory)
         pool = self.ask_startds(pool, names, detailed=watched)
@@ -98,7 +99,7 @@ class Reader:
         pool = Snapshot(memory=memory, began=self.now(), elastic=self.settings.elastic)
         self._progress("Asking the collectors for their daemons")
         pool = replace(pool, collectors=self.ask_collectors(self.collector_addresses()))
-        slot_queries = [self._all_slots(view) for view in pool.collectors.values() if view.answered]
+        slot_queries = map(self._all_slots, pool.answering_collectors())
         job_queries = [self._all_jobs(target, needs) for target in self._schedds(pool, needs)]
         self._progress("Reading slots and queues")
         listed, queues = self._read([*slot_queries, *job_queries])
@@ -132,9 +133,7 @@ class Reader:
             lambda done: self._progress(f"Asking startds: {done:,} of {len(queries):,}"),
         )
         hung = startds.hung_startds(self.workers, results)
-        attempts: dict[str, list[Result]] = {}
-        for result in results:
-            attempts.setdefault(result.target.source.name, []).append(result)
+        attempts = gather((result.target.source.name, result) for result in results)
         views, left_out = dict(pool.startds), set(pool.left_out)
         for name, attempted in attempts.items():
             views[name] = merge.startd_view(self._directory, attempted, hung)
@@ -161,17 +160,17 @@ class Reader:
         self, pool: Snapshot, suspects: Sequence[Suspicion], needs: CheckNeeds
     ) -> Snapshot:
         """Reads again, in detail, just what the suspicions are about."""
-        must_read = frozenset[Source]().union(*{suspect.must_read for suspect in suspects})
-        names = {name for s in suspects for name in s.slot_names}
+        must_read = {*suspect.must_read for suspect in suspects}
+        names = {*suspect.slot_names for suspect in suspects}
         names |= {parent_of(name) for name in names}
         ids = {source.name: frozenset[str]() for source in must_read if source.kind == "schedd"}
-        ids |= _by_schedd(pool, (job_id for s in suspects for job_id in s.subject.job_ids))
+        ids |= _by_schedd(pool, (*suspect.subject.job_ids for suspect in suspects))
 
         # The startds go first. A job that ends between the reads is then gone from its queue too,
         # and the collector has had the longest time to catch up with them.
-        detailed = _startds_needed(suspect for suspect in suspects if suspect.startd_in_detail)
-        detailed |= _startds_needed(pool.memory.watches.values())
-        pool = self.ask_startds(pool, sorted(_startds_needed(suspects)), detailed)
+        detailed = startds_needed(suspect for suspect in suspects if suspect.startd_in_detail)
+        detailed |= startds_needed(pool.memory.watches.values())
+        pool = self.ask_startds(pool, sorted(startds_needed(suspects)), detailed)
         self._progress("Taking a second look")
         fresh = self.ask_collectors(
             name
@@ -203,7 +202,7 @@ class Reader:
         pool = replace(_with_queues(pool, queues), collectors=pool.collectors | listed)
         pool = collectors.mark_refilling(pool, needs.refill_grace)
         extra = {(s.queries, s.must_read) for s in suspects if s.queries}
-        pool = self._ask_for_checks(pool, [pair for each in extra for pair in product(*each)])
+        pool = self._ask_for_checks(pool, [*product(*each) for each in extra])
         return self._analyse(schedds.without_retired(pool, self.settings), needs)
 
     def ask_collectors(self, addresses: Iterable[str]) -> dict[str, CollectorView]:
@@ -249,7 +248,7 @@ class Reader:
         return listed, queues
 
     def _analyse(self, pool: Snapshot, needs: CheckNeeds) -> Snapshot:
-        daemons = [view.source for view in (*pool.collectors.values(), *pool.schedds.values())]
+        daemons = [view.source for view in pool.collectors_and_schedds()]
         pool = self._ask_for_checks(pool, product(needs.queries, daemons))
         if needs.rules:
             self._progress("Trying the site's rules")
@@ -260,16 +259,12 @@ class Reader:
         return replace(pool, now=self.now())
 
 
-def _startds_needed(by: Iterable[Suspicion | OpenFinding | Watch]) -> set[str]:
-    distinct = {each.must_read for each in by}
-    return {source.name for sources in distinct for source in sources if source.kind == "startd"}
+def startds_needed(by: Iterable[Suspicion | OpenFinding | Watch]) -> set[str]:
+    return {source.name for source in {*each.must_read for each in by} if source.kind == "startd"}
 
 
 def _by_schedd(pool: Snapshot, job_ids: Iterable[str]) -> dict[str, frozenset[str]]:
-    by_schedd: dict[str, list[str]] = {}
-    for job_id in job_ids:
-        if schedd := pool.schedd_of(job_id):
-            by_schedd.setdefault(schedd.name, []).append(job_id)
+    by_schedd = gather((s.name, job_id) for job_id in job_ids if (s := pool.schedd_of(job_id)))
     return {name: frozenset(ids) for name, ids in by_schedd.items()}
 
 

@@ -35,7 +35,7 @@ class RulesQuery(Query, frozen=True):
 
     def run(self, client: PoolClient) -> dict[str, list[RuleMatch]]:
         conditions = {name: self._pinned(condition(when)) for name, when in self.rules.items()}
-        read = [name for when in self.rules.values() for name in attributes_read(when)]
+        read = [*attributes_read(when) for when in self.rules.values()]
         attributes = {name.lower(): name for name in (*read, *_IDENTITY[self.ad_type])}
         any_rule = " || ".join(conditions.values())
         # ServerTime is added to a reply, so the schedd cannot pick by it.
@@ -65,7 +65,7 @@ class RulesQuery(Query, frozen=True):
 
 def apply(workers: Workers[PoolClient], pool: Snapshot, settings: Settings) -> RuleMatches:
     queries = []
-    for view in (*pool.collectors.values(), *pool.schedds.values()):
+    for view in pool.collectors_and_schedds():
         ad_type = "job" if view.source.kind == "schedd" else "slot"
         deadline = settings.deadlines.of(view.target)
         rules = {r.name: r.when for r in settings.rules if r.enabled and r.ad == ad_type}

@@ -46,11 +46,8 @@ class DatabaseFile:
             return "emptied or overwritten"
         if self._has_blank_pages():
             return "emptied"
-        return (
-            "overwritten"
-            if self._size_and_mtime() != self._as_we_left_it and self._is_damaged_or_another()
-            else None
-        )
+        touched = self._size_and_mtime() != self._as_we_left_it
+        return "overwritten" if touched and self._is_damaged_or_another() else None
 
     def lost_wal_or_shm(self) -> bool:
         """Returns whether the -wal or -shm file is gone, which hides our commits from readers."""

@@ -41,9 +41,7 @@ class Mirror:
 
     def replace_parts(self, parts: Mapping[Row, Iterable[Row] | None]) -> None:
         """Replaces each owner's rows. A part given as None stays, and one not given is deleted."""
-        gone = [
-            i for owner in self._parts.keys() - parts.keys() for i in self._parts.pop(owner).ids
-        ]
+        gone = [*self._parts.pop(owner).ids for owner in self._parts.keys() - parts.keys()]
         added: list[Row] = []
         for owner, rows in parts.items():
             if rows is None:

@@ -29,28 +29,16 @@ jobs = _table(
     disconnected_at=Integer,
     remote_pool=Text,
 )
+_SLOT = dict.fromkeys(("slot", "state", "activity", "job", "claim"), Text)
 collector_slots = _table(
     "collector_slots",
     collector=Text,
-    slot=Text,
-    state=Text,
-    activity=Text,
-    job=Text,
-    claim=Text,
+    **_SLOT,
     entered_activity=Integer,
     cpus=Integer,
     offline=Integer,
 )
-startd_slots = _table(
-    "startd_slots",
-    startd=Text,
-    slot=Text,
-    state=Text,
-    activity=Text,
-    job=Text,
-    claim=Text,
-    entered_activity=Integer,
-)
+startd_slots = _table("startd_slots", startd=Text, **_SLOT, entered_activity=Integer)
 readings = _table("readings", kind=Text, name=Text, read_at=Text)
 
 # A `memory` column is JSON for `run` to carry on from.

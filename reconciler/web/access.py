@@ -1,6 +1,7 @@
 """Decides who is served what, and sets headers that let a browser do no more than show it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -23,13 +24,13 @@ HEADERS = {
 }
 
 
+@dataclass
 class Guard:
     """Middleware. It tells the pages, as `request.state.details`, whether to show the pool."""
 
-    def __init__(self, app: ASGIApp, settings: Callable[[], Settings], on_loopback: bool) -> None:
-        self._app = app
-        self._settings = settings
-        self._on_loopback = on_loopback
+    _app: ASGIApp
+    _settings: Callable[[], Settings]
+    _on_loopback: bool
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
 
 from msgspec import structs
 from msgspec.json import encode
@@ -17,12 +18,12 @@ from reconciler.web.metrics import exposition
 FINDINGS_PER_PIECE = 500
 
 
+@dataclass
 class Api:
     """The endpoints are async, so that they never queue for a thread behind a page."""
 
-    def __init__(self, settings: Callable[[], Settings], status: Callable[[], Status]) -> None:
-        self._settings = settings
-        self._status = status
+    _settings: Callable[[], Settings]
+    _status: Callable[[], Status]
 
     async def metrics(self, _: Request) -> Response:
         text = exposition(self._status(), self._settings())

@@ -1,6 +1,7 @@
 """Ranks a Report's findings, causes and checks with the worst first, once for each Report."""
 
 from reconciler.model.finding import Finding
+from reconciler.model.groups import gather
 from reconciler.model.ranking import Cause, Harm, causes_of, harm_of, total, worst_first
 from reconciler.model.report import Report
 from reconciler.web.latest import once_per_report
@@ -24,8 +25,6 @@ def total_harm(report: Report) -> Harm:
 @once_per_report
 def harm_by_check(report: Report) -> dict[str, Harm]:
     """Returns the harm of each check that has findings, worst first."""
-    groups: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        groups.setdefault(finding.check, []).append(finding)
+    groups = gather((finding.check, finding) for finding in report.findings)
     harms = [(check, harm_of(group)) for check, group in groups.items()]
     return dict(sorted(harms, key=lambda each: each[1].rank))

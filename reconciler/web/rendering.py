@@ -24,7 +24,7 @@ def _as_text(value: object) -> object:
 
 def _link(address: str, /, *given: dict[str, Any], **more: Any) -> str:
     """Returns a link with a query. It is relative, so it holds under any path of a proxy."""
-    query = {name: value for each in (*given, more) for name, value in each.items()}
+    query = {**each for each in (*given, more)}
     return f"{address}?{urlencode({n: v for n, v in query.items() if v})}".removesuffix("?")
 
 
@@ -33,7 +33,7 @@ def _clock(moment: datetime) -> str:
 
 
 def _keys(mappings: Iterable[Mapping[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(key for mapping in mappings for key in mapping))
+    return list(dict.fromkeys(*mapping for mapping in mappings))
 
 
 _templates = Environment(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from reconciler.model.finding import Finding
+from reconciler.model.groups import gather
 from reconciler.model.names import host_of, number_of
 from reconciler.model.report import Report
 from reconciler.web import ranked
@@ -62,9 +63,7 @@ def search(report: Report, typed: str) -> list[list[Finding]]:
     scores = dict.fromkeys(range(len(findings)), 0)
     for word in words_of(typed):
         scores = {at: scores[at] + fit for at, fit in _fits(word, list(scores), index)}
-    by_score: dict[int, list[Finding]] = {}
-    for at, score in scores.items():
-        by_score.setdefault(score, []).append(findings[at])
+    by_score = gather((score, findings[at]) for at, score in scores.items())
     return [by_score[score] for score in sorted(by_score, reverse=True)]
 
 
@@ -108,14 +107,12 @@ def _index(report: Report) -> _Index:
         f"{its_names}{finding.summary} {finding.ignored or ''}".casefold()
         for finding, its_names in zip(findings, names, strict=True)
     ]
-    members: dict[int, list[str]] = {}
-    owners: dict[str, list[int]] = {}
-    for at, finding in enumerate(findings):
-        if ranges := finding.evidence.get("members"):
-            members[at] = ranges
-        if owner := _owner(finding):
-            owners.setdefault(owner.casefold().partition("@")[0], []).append(at)
-    return _Index(names, texts, members, owners)
+    members = {
+        at: f.evidence["members"] for at, f in enumerate(findings) if "members" in f.evidence
+    }
+    owners = enumerate(map(_owner, findings))
+    by_owner = gather((owner.casefold().partition("@")[0], at) for at, owner in owners if owner)
+    return _Index(names, texts, members, by_owner)
 
 
 def _owner(finding: Finding) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from reconciler.model.finding import Finding
+from reconciler.model.groups import gather
 from reconciler.model.names import in_natural_order
 from reconciler.model.ranking import Harm, harm_of
 from reconciler.model.report import Machine, Report
@@ -38,10 +38,7 @@ class Tile(NamedTuple):
 @once_per_report
 def tiles(report: Report) -> list[Tile]:
     """Returns every machine, worst first, and equal ones in the order of their names."""
-    found: dict[str, list[Finding]] = {}
-    for finding in report.findings:
-        if finding.machine:
-            found.setdefault(finding.machine.lower(), []).append(finding)
+    found = gather((each.machine.lower(), each) for each in report.findings if each.machine)
     listed = {machine.name.lower(): machine for machine in report.machines}
     every = [
         Tile(name, harm_of(found.get(name, ())), listed.get(name))

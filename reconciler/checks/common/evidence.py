@@ -48,8 +48,8 @@ def _owner(pool: Snapshot, slot_name: str, job_id: str) -> str:
     """Returns the job's owner. Once the job has left its queue, only its slot tells."""
     if (job := pool.job(job_id)) and job.owner:
         return job.owner
-    startd, copy = pool.startd_of(slot_name), pool.copy_of(slot_name)
-    ads = startd and pool.named(startd.slots, slot_name), copy and copy[1]
+    copy = pool.copy_of(slot_name)
+    ads = pool.own_ad(slot_name), copy and copy[1]
     users = (ad.user for ad in ads if ad and ad.job == job_id and ad.user)
     return next(users, "").partition("@")[0]
 
@@ -76,8 +76,7 @@ def _of_schedd(schedd: ScheddView | None, job_id: str) -> Cells:
 
 def _of_collector(pool: Snapshot, slot_name: str, collector: CollectorView | None) -> Cells:
     if (copy := pool.copy_of(slot_name, collector)) is None:
-        heard = any(each.answered for each in pool.collectors.values())
-        return {"state": "no such ad"} if heard else _unread(None)
+        return {"state": "no such ad"} if pool.answering_collectors() else _unread(None)
     collector, ad = copy
     age = collector.age(ad.heard)
     return _of_slot(ad, age) | ({"ad age": duration(age)} if ad.heard else {})
@@ -87,7 +86,7 @@ def _of_startd(pool: Snapshot, slot_name: str) -> Cells:
     startd = pool.startd_of(slot_name)
     if not (startd and startd.ok):
         return _unread(startd)
-    slot = pool.named(startd.slots, slot_name)
+    slot = pool.own_ad(slot_name)
     return _of_slot(slot, 0) if slot else {"state": "no such slot"}
 
 

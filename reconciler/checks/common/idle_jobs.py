@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from reconciler.checks.common import evidence, remedies
 from reconciler.model.finding import Confidence, Description, Loss, Suspicion
+from reconciler.model.groups import gather
 from reconciler.model.idle import JobKind, Judgement, Span, joined
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
@@ -47,7 +48,7 @@ class WaitingJobs:
 
     @property
     def evidence(self) -> dict[str, Any]:
-        spans = (span for each in self.judgements for span in each.kind.spans)
+        spans = (*each.kind.spans for each in self.judgements)
         return {
             "jobs": self.count,
             "owner": self.kind.owner,
@@ -94,10 +95,12 @@ def grouped(
     judgements: Iterable[Judgement], reason: Callable[[Judgement], object], idle_for: int = 0
 ) -> list[WaitingJobs]:
     """Groups jobs by owner and reason. No key names a job, so a finding outlasts the oldest."""
-    groups: dict[str, list[Judgement]] = {}
-    for each in judgements:
+
+    def key_of(each: Judgement) -> str:
         digest = blake2b(ascii((each.kind.owner, reason(each))).encode(), digest_size=8)
-        groups.setdefault(f"{each.kind.schedd} {digest.hexdigest()}", []).append(each)
+        return f"{each.kind.schedd} {digest.hexdigest()}"
+
+    groups = gather((key_of(each), each) for each in judgements)
     return [WaitingJobs(key, group, idle_for) for key, group in groups.items()]
 
 
@@ -117,10 +120,7 @@ def unjudged_on_slots(pool: Snapshot, grace: int) -> Iterator[str]:
 
 def jobs_that(reasons: Iterable[tuple[str, Judgement]]) -> Iterator[str]:
     """Yields a phrase for each reason that is not empty, with a count and an example."""
-    by_reason: dict[str, list[JobKind]] = {}
-    for reason, each in reasons:
-        if reason:
-            by_reason.setdefault(reason, []).append(each.kind)
+    by_reason = gather((reason, each.kind) for reason, each in reasons if reason)
     for reason, kinds in sorted(by_reason.items()):
         jobs = counted(sum(len(kind.idle_for) for kind in kinds), "idle job")
         example = min(kinds, key=lambda kind: kind.seniority).oldest

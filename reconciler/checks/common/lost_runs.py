@@ -58,7 +58,7 @@ class Run:
     def claim_holder(self) -> Slot | None:
         if self.job.claim:
             return self.pool.claims_of(self.startd).get(self.job.claim)
-        slot = self.pool.named(self.startd.slots, self.job.slot)
+        slot = self.pool.own_ad(self.job.slot)
         return slot if slot and slot.state == "Claimed" and not slot.job else None
 
     def startd_lives_on(self) -> bool:
@@ -143,10 +143,8 @@ class Run:
     def _sign_of_parallel_job(self) -> Sign | None:
         # Nodes may finish one by one, and all are named after the cluster's first job.
         claims = set((self.job.parallel_claims or self.job.claim).split(","))
-        held = (self.pool.claims_of(startd).keys() for startd in self.nodes() if startd)
-        if self.job.id in self.pool.slot_of_job or any(
-            not each.isdisjoint(claims) for each in held
-        ):
+        held = (*self.pool.claims_of(startd) for startd in self.nodes() if startd)
+        if self.job.id in self.pool.slot_of_job or not claims.isdisjoint(held):
             return None
         states = {startd.state if startd else State.FAILED for startd in self.nodes()}
         if states == {State.OK}:

@@ -15,6 +15,7 @@ from reconciler.model.ads import (
     Ad,
     AdQuery,
     Job,
+    JobId,
 )
 from reconciler.model.memory import CheckState
 from reconciler.model.names import schedd_of
@@ -24,10 +25,6 @@ from reconciler.model.views import ScheddView
 
 class ShadowCount(Ad, frozen=True):
     shadows: int = field(name="ShadowsRunning")
-
-
-class JobId(Ad, frozen=True):
-    id: str = field(name="GlobalJobId")
 
 
 COUNT = AdQuery("schedd", "schedd", ShadowCount)
@@ -83,7 +80,7 @@ class Shadows:
         count = pool.answers(COUNT).get(schedd.source)
         jobs = pool.answers(JOBS).get(schedd.source)
         if count and jobs is not None:
-            name, in_queue = schedd.name.lower(), {job.id for job in jobs}
+            name, in_queue = schedd.name.lower(), {job.name for job in jobs}
             on_slots = {job for job in pool.slot_of_job if schedd_of(job).lower() == name}
             # On a busy schedd the two lists differ, and then neither of these is likely to hold.
             self._all_accounted_for = count[0].shadows <= len(in_queue & on_slots)

@@ -60,7 +60,7 @@ def judge(
     """
     limit = settings.deadlines
     schedds = [view.target for view in pool.schedds.values() if view.ok]
-    collectors = {view.target: view.clock for view in pool.collectors.values() if view.answered}
+    collectors = {view.target: view.clock for view in pool.answering_collectors()}
     failed: set[Source] = set()
     unfinished: set[Source] = set()
     skipped: dict[Source, Sequence[str]] = {}
@@ -102,7 +102,7 @@ def judge(
             structs.replace(each, flocks=True) if each.kind.schedd in flocking else each
             for each in judged.judgements
         ],
-        skipped=[*judged.skipped, *(job for jobs in skipped.values() for job in jobs)],
+        skipped=[*judged.skipped, *(*jobs for jobs in skipped.values())],
         failed=frozenset(failed),
         unfinished=frozenset(unfinished | {Source("schedd", name) for name in judged.unfinished}),
         read_of_jobs=tuple(judged.read_of_jobs),

@@ -73,18 +73,16 @@ class JudgeQuery(Query, frozen=True):
         importlib.import_module("htcondor2")
         # A schedd's START_VANILLA_UNIVERSE reads both ads, and is written here as a job's clause.
         added = [each.start_vanilla_for("") for each in self.policies.values()]
-        in_added = [reference for text in added for reference in references(text)]
+        in_added = [*references(text) for text in added]
+        in_added = [each for each in in_added if may_be_fetched(each.name)]
         of_slots = {r.name.lower(): r.name for r in in_added if r.scope == "target"}
-        of_slots = {name: spelt for name, spelt in of_slots.items() if may_be_fetched(name)}
         of_slots |= _read_by(kind.attributes for kind in self.kinds)
         asked = dict(list(of_slots.items())[:MAX_NAMES_IN_ALL])
         pool, schedds = self._slots(client, asked), self._schedds(client, asked)
 
         policies = [slot.attributes for slot in pool.emptied] if pool else []
         of_jobs = _read_by([*policies, *schedds.values()])
-        of_jobs |= {
-            r.name.lower(): r.name for r in in_added if r.scope == "my" and may_be_fetched(r.name)
-        }
+        of_jobs |= {r.name.lower(): r.name for r in in_added if r.scope == "my"}
         wanted = sorted(of_jobs[name] for name in of_jobs.keys() - ALWAYS_READ)[:MAX_NAMES_IN_ALL]
         lacking = of_jobs.keys() - ALWAYS_READ - {name.lower() for name in self.read_by_slots}
         if lacking and not self.last_try:
@@ -105,7 +103,7 @@ class JudgeQuery(Query, frozen=True):
     def _slots(self, client: PoolClient, names: dict[str, str]) -> slots.Slots | None:
         """None if they are not known: a file may hold none, or few of their attributes."""
         # A site may have resources of its own, which jobs request as they do memory.
-        of_jobs = sorted({name for kind in self.kinds for name in kind.attributes})
+        of_jobs = sorted({*kind.attributes for kind in self.kinds})
         requested = [name.removeprefix("request") for name in of_jobs if name.startswith("request")]
         totals = [f"TotalSlot{resource}" for resource in requested[:MAX_NAMES_IN_ALL]]
         properties = devices.properties_read(kind.attributes for kind in self.kinds)
@@ -123,7 +121,7 @@ class JudgeQuery(Query, frozen=True):
 
     def _schedds(self, client: PoolClient, names: dict[str, str]) -> dict[str, Attributes]:
         attributes = distinct(policy.SCHEDD_ATTRIBUTES, names.values())
-        ads = (ad for each in self.collectors for ad in client.ask(each, "schedd", attributes))
+        ads = (*client.ask(each, "schedd", attributes) for each in self.collectors)
         by_name = {value_of(ad, "Name"): ad for ad in ads}
         needed = {kind.schedd for kind in self.kinds} & by_name.keys()
         return {name: texts_of(by_name[name]) for name in needed}
@@ -179,4 +177,4 @@ def _list_busy_devices(
 def _read_by(ads: Iterable[Attributes]) -> dict[str, str]:
     # Only expressions and the names beside them matter, and most ads agree in those.
     shapes = {(*ad, *filter(inputs, ad.values())): ad for ad in ads}
-    return {n: spelt for ad in shapes.values() for n, spelt in read_from_the_other(ad).items()}
+    return {**read_from_the_other(ad) for ad in shapes.values()}

@@ -25,7 +25,7 @@ from reconciler.model.accounting import (
     SubmitterAd,
     UserAd,
 )
-from reconciler.model.ads import Ad, AdQuery
+from reconciler.model.ads import Ad, AdQuery, JobId
 from reconciler.model.idle import Judgement, Limits
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, Target
@@ -54,14 +54,10 @@ class _Name(Ad, frozen=True):
     name: str = field(name="Name")
 
 
-class _JobId(Ad, frozen=True):
-    name: str = field(name="GlobalJobId")
-
-
 class LimitsReader:
     def __init__(self, workers: Workers[PoolClient], pool: Snapshot, settings: Settings) -> None:
         self._workers, self._pool, self._deadlines = workers, pool, settings.deadlines
-        self._collectors = [view for view in pool.collectors.values() if view.answered]
+        self._collectors = pool.answering_collectors()
         ads = {ad.name: ad for view in self._collectors for ad in view.negotiators}
         self._negotiators = [Target(Source("negotiator", n), ad.address) for n, ad in ads.items()]
         # The queries follow one another, and must not add up to a stalled cycle.
@@ -102,8 +98,7 @@ class LimitsReader:
         if not names:
             return [Limits()] * len(jobs)
         replies = self._ask((_LIMITED, view.target) for view in self._collectors)
-        listed = (_ads(replies, _LIMITED, view.source) or () for view in self._collectors)
-        in_use = quotas.concurrency_in_use(ad for ads in listed for ad in ads)
+        in_use = quotas.concurrency_in_use(self._listed(_LIMITED, replies))
         settings = list(self._settings(self._negotiators, names).values())
         return [
             quotas.of_concurrency(job, settings, in_use) if job.limits.open else Limits()
@@ -157,7 +152,7 @@ class LimitsReader:
             return None
         if ad_type == "job":
             wanted = f"({one_of('GlobalJobId', [job.kind.oldest for job in jobs])}) && ({text}\n)"
-            query: AdQuery[Any] = AdQuery("schedd", ad_type, _JobId, wanted)
+            query: AdQuery[Any] = AdQuery("schedd", ad_type, JobId, wanted)
             targets = {self._pool.schedds[job.kind.schedd].target for job in jobs}
         else:
             query = AdQuery("collector", ad_type, _Name, f"{slots.CONSTRAINT} && ({text}\n)")
@@ -196,8 +191,9 @@ class LimitsReader:
     def _submitters(self) -> list[SubmitterAd]:
         return self._listed(_SUBMITTERS)
 
-    def _listed[A: Ad](self, query: AdQuery[A]) -> list[A]:
-        return [ad for c in self._collectors for ad in _ads(self._accounts, query, c.source) or ()]
+    def _listed[A: Ad](self, query: AdQuery[A], replies: Replies | None = None) -> list[A]:
+        replies = self._accounts if replies is None else replies
+        return [*(_ads(replies, query, view.source) or ()) for view in self._collectors]
 
     def _ask(self, wanted: Iterable[tuple[AdQuery[Any], Target]]) -> Replies:
         return ask_for_ads(self._workers, wanted, self._deadline, self._ends - time.monotonic())

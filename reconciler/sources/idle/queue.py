@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from msgspec import Struct
 
@@ -13,6 +12,7 @@ from reconciler.matchmaking.kinds import Member, read_from_the_other, sort_into_
 from reconciler.matchmaking.schedds import ScheddPolicy
 from reconciler.model.accounting import UserAd
 from reconciler.model.ads import WITHHELD
+from reconciler.model.groups import gather
 from reconciler.model.idle import Attributes, JobKind, Rejection, spans_of
 from reconciler.model.names import is_forged, number_of
 from reconciler.model.source import Unreadable
@@ -75,11 +75,11 @@ class IdleJobsQuery(Query, frozen=True):
             too_large = sum(map(len, alike.attributes.values())) > MAX_LENGTH
             too_wide = not too_large and len(read_from_the_other(alike.attributes)) > MAX_NAMES
             refused = withheld or too_large or too_wide
-            autoclusters: dict[Any, list[Member]] = {}
-            for job in alike.members:
-                if _is_genuine(job) and whole_number(job["ServerTime"]):
-                    key = job["AutoClusterId"], job["GlobalJobId"] == self.apart
-                    autoclusters.setdefault(key, []).append(job)
+            autoclusters = gather(
+                ((job["AutoClusterId"], job["GlobalJobId"] == self.apart), job)
+                for job in alike.members
+                if _is_genuine(job) and whole_number(job["ServerTime"])
+            )
             for jobs in autoclusters.values():
                 kind = self._kind(alike.attributes, jobs, clock)
                 if refused:
@@ -147,5 +147,5 @@ def by_turns(kinds: Iterable[JobKind]) -> list[JobKind]:
 
 
 def _interleaved(lists: Iterable[list[JobKind]]) -> list[JobKind]:
-    turns = ((turn, kind) for each in lists for turn, kind in enumerate(each))
-    return [kind for _, kind in sorted(turns, key=lambda pair: pair[0])]
+    turns = gather(*enumerate(each) for each in lists)
+    return [*kinds for kinds in turns.values()]

@@ -28,8 +28,8 @@ def is_refilling(view: CollectorView, pool: Snapshot, grace: int) -> bool:
         return False
     if view.uptime < grace:
         return True
-    known = pool.memory.daemons.get(view.source)
-    if known is None or view.uptime >= LONGEST_REFILL or len(view.slots) >= known.full_count:
+    known = pool.memory.daemon(view.source)
+    if view.uptime >= LONGEST_REFILL or len(view.slots) >= known.full_count:
         return False
     rose = pool.began if len(view.slots) > known.count else known.count_rose
     return rose is not None and pool.began - rose < min(grace, _LONGEST_UPDATE_INTERVAL)

@@ -29,12 +29,8 @@ class JobAddresses:
 
     @cached_property
     def _listed(self) -> set[str]:
-        addresses: set[str] = set()
-        for collector in self._pool.collectors.values():
-            addresses.update(ad.address for ad in collector.schedds.values())
-            addresses.update(ad.address for ad in collector.negotiators)
-            addresses.update(slot.address for slots in collector.slots.values() for slot in slots)
-        for known in self._pool.memory.daemons.values():
-            if known.advertised:
-                addresses.add(known.address)
-        return {host for address in addresses if address for host in hosts_in(address)}
+        addresses = {each.address for each in self._pool.memory.daemons.values() if each.advertised}
+        for view in self._pool.collectors.values():
+            addresses.update(ad.address for ad in (*view.schedds.values(), *view.negotiators))
+            addresses.update(slot.address for slots in view.slots.values() for slot in slots)
+        return {*hosts_in(address) for address in addresses if address}

@@ -22,7 +22,7 @@ def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target
             found[name.lower()] = Target(Source("schedd", name), address)
 
     collectors = pool.collectors.values()
-    for name in sorted({name for collector in collectors for name in collector.schedds}):
+    for name in sorted({*collector.schedds for collector in collectors}):
         if listed := pool.schedd_ad(name):
             add(name, address_in(listed[1].address))
     # With no address, an expected schedd fails, which is news only if a collector should list it.
@@ -40,12 +40,12 @@ def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target
 def without_retired(pool: Snapshot, settings: Settings) -> Snapshot:
     """Leaves out each schedd that shut down cleanly with an empty queue, and is not expected."""
     expected = {each.name.lower() for each in settings.scope.expected_schedds}
-    if not any(collector.ok for collector in pool.collectors.values()):
+    if not pool.complete_collectors():
         return pool
 
     def is_retired(view: ScheddView) -> bool:
-        known = pool.memory.daemons.get(view.source)
-        if view.failure not in (Failure.REFUSED, Failure.DENIED_OR_GONE) or not known:
+        known = pool.memory.daemon(view.source)
+        if view.failure not in (Failure.REFUSED, Failure.DENIED_OR_GONE):
             return False
         if view.name.lower() in expected or pool.schedd_ad(view.name) or known.last_answer is None:
             return False

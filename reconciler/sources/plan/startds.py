@@ -37,9 +37,7 @@ def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
     # These may have come from a job, now or in an earlier cycle.
     hearsay: list[tuple[str, str]] = []
     left_out = pool.out_of_scope()
-    suspects = frozenset[Source]().union(
-        *{each.must_read for each in pool.memory.findings.values()}
-    )
+    suspects = {*each.must_read for each in pool.memory.findings.values()}
     for source, known in pool.memory.daemons.items():
         if source.kind != "startd" or source in left_out:
             continue
@@ -85,8 +83,8 @@ def whose_turn(pool: Snapshot, interval: float) -> list[str]:
     """The startds that a cycle of `run` asks unsuspected: those that have waited longest."""
 
     def last_asked(name: str) -> float:
-        known = pool.memory.daemons.get(Source("startd", name))
-        return -math.inf if known is None or known.last_asked is None else known.last_asked
+        asked = pool.memory.daemon(Source("startd", name)).last_asked
+        return -math.inf if asked is None else asked
 
     askable = [startd for startd in pool.startds.values() if startd.state is State.NOT_ASKED]
     names = [startd.name for startd in askable if not behind_broker(startd.address)]
@@ -98,12 +96,7 @@ def whose_turn(pool: Snapshot, interval: float) -> list[str]:
 
 def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
     """Each uses up its whole deadline, so a dark rack would leave no time to ask the others."""
-    failing = {
-        source.name
-        for source, known in memory.daemons.items()
-        if source.kind == "startd" and known.failing_since is not None
-    }
-    return sorted(names, key=failing.__contains__)
+    return sorted(names, key=lambda n: memory.daemon(Source("startd", n)).failing_since is not None)
 
 
 def hung_startds(workers: Workers[PoolClient], results: Iterable[Result]) -> set[Target]:
@@ -127,11 +120,11 @@ def _unasked(
     name: str, addresses: list[str], refused: bool, pool: Snapshot, settings: Settings
 ) -> StartdView:
     source = Source("startd", name)
-    known = pool.memory.daemons.get(source)
+    known = pool.memory.daemon(source)
     state, failure = State.EXCUSED, None
     if not addresses:
         failure = Failure.UNTRUSTED_ADDRESS if refused else Failure.NO_ADDRESS
-    elif known and _resting(known, name, addresses[0], pool):
+    elif _resting(known, name, addresses[0], pool):
         failure = known.failure
     elif _allowed(name, pool, settings):
         state = State.NOT_ASKED

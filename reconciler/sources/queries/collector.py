@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
 
 from classad2 import ClassAd
 from msgspec import structs
 
 from reconciler.model.ads import DaemonAd, Slot
+from reconciler.model.groups import gather
 from reconciler.model.names import host_and_port, host_of, startd_of
 from reconciler.model.signals import without_data_jobs
 from reconciler.model.source import Source
@@ -79,7 +79,7 @@ class SlotsQuery(InParts, frozen=True):
             slots, skipped = decode(part, Slot)
             if self.names is not None:
                 slots = [slot for slot in slots if slot.name.lower() in asked]
-            by_startd = _by_startd(without_data_jobs(slots))
+            by_startd = gather((startd_of(slot.name), slot) for slot in without_data_jobs(slots))
             left_out = _outside(in_scope, by_startd)
             yield structs.replace(
                 empty,
@@ -105,8 +105,8 @@ class SlotsQuery(InParts, frozen=True):
             read_at=read_at,
             skipped_ads=sum(part.skipped_ads for part in parts),
             slots=dict(slots),
-            out_of_scope=self.view.out_of_scope.union(*(part.out_of_scope for part in parts)),
-            off_limits=frozenset[str]().union(*(part.off_limits for part in parts)),
+            out_of_scope=frozenset(*view.out_of_scope for view in (self.view, *parts)),
+            off_limits=frozenset(*part.off_limits for part in parts),
         )
 
     def _meeting(self, client: PoolClient, constraint: str | None) -> set[str] | None:
@@ -123,14 +123,5 @@ def _outside(scope: set[str] | None, startds: Iterable[str]) -> frozenset[str]:
 
 def _by_machine(ads: list[ClassAd]) -> list[ClassAd]:
     """Returns the ads sorted by machine. The checks are much faster if those lie together."""
-    by_machine = defaultdict(list)
-    for ad in ads:
-        by_machine[host_of(str(value_of(ad, "Name")))].append(ad)
-    return list(chain.from_iterable(by_machine.values()))
-
-
-def _by_startd(slots: list[Slot]) -> dict[str, list[Slot]]:
-    by_startd: dict[str, list[Slot]] = {}
-    for slot in slots:
-        by_startd.setdefault(startd_of(slot.name), []).append(slot)
-    return by_startd
+    by_machine = gather((host_of(str(value_of(ad, "Name"))), ad) for ad in ads)
+    return [*each for each in by_machine.values()]

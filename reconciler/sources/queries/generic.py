@@ -50,10 +50,7 @@ def ask_for_ads(
             deadline_of(target),
             query.ad_type,
             query.constraint,
-            [
-                (field.encode_name, field.type, field.default)
-                for field in structs.fields(query.into)
-            ],
+            [(f.encode_name, f.type, f.default) for f in structs.fields(query.into)],
         )
         for query, target in wanted
         if query.daemon == target.source.kind

@@ -9,6 +9,7 @@ from classad2 import ClassAd
 from msgspec import structs
 
 from reconciler.matchmaking.expressions import attributes_read
+from reconciler.model.groups import gather
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import DaemonKind, Failure, Source, State, Target, Unreadable
 from reconciler.model.views import LIVE, StartdView, Vouches
@@ -99,10 +100,7 @@ class SavedClient(PoolClient):
 
     @cached_property
     def _addresses(self) -> dict[Source, list[str]]:
-        addresses: dict[Source, list[str]] = {}
-        for source, address in self.looks[0]:
-            addresses.setdefault(source, []).append(address)
-        return addresses
+        return gather(self.looks[0].keys())
 
     def _in_scope(self, kind: DaemonKind, pool: Snapshot) -> list[tuple[Source, list[str]]]:
         left_out = pool.out_of_scope()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from reconciler.model.errors import UserError
 from reconciler.model.views import SAVED_OUTPUT
@@ -47,9 +47,10 @@ class _File(Contents):
 
 def open_files(jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Path]) -> SavedClient:
     """Raises UserError for a file that is not what its option takes."""
-    job_files = [_read(path, "jobs") for path in dict.fromkeys(jobs)]
-    slot_files = [_read(path, "slots") for path in dict.fromkeys(slots)]
-    direct_files = [_read(path, "direct") for path in dict.fromkeys(direct)]
+    job_files, slot_files, direct_files = (
+        [_read(path, role) for path in dict.fromkeys(paths)]
+        for role, paths in zip(get_args(Role), (jobs, slots, direct), strict=True)
+    )
     if not (slots or direct or any(file.ads for file in job_files)):
         raise job_files[0].refusal("holds no jobs, so there is nothing to check")
     if bool(jobs) + bool(slots) + bool(direct) > 1:

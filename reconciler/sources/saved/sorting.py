@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from reconciler.model.ads import JobStatus
+from reconciler.model.groups import gather
 from reconciler.model.names import address_in, endpoint, number_of, schedd_of, startd_of
 from reconciler.model.source import Source, Target
 from reconciler.model.text import classad_string
@@ -44,7 +45,7 @@ def _collectors(files: Sequence[Contents]) -> Look:
         ads: dict[AdType, list[Record]]
         ads = {kind: of_kind for kind, of_kind in file.ads.items() if kind != "job"}
         ads["slot"] = _newest_of_each(ads["slot"])
-        clock = _latest((ad for of_kind in ads.values() for ad in of_kind), "LastHeardFrom")
+        clock = _latest((*each for each in ads.values()), "LastHeardFrom")
         if len(own := ads.get("collector", [])) == 1:
             clock = max(clock, _latest(own, "StatsLastUpdateTime"))
         # A collector tells its clock in its own ad, whichever slots are asked for.
@@ -70,10 +71,11 @@ def _startds(files: Sequence[Contents], collectors: Look) -> Look:
     """Where a startd is in several files, the latest speaks for it."""
     answers: dict[tuple[str, str], tuple[Target, Answer]] = {}
     for file in files:
-        by_process: dict[tuple[str, str], list[Record]] = {}
-        for slot in _newest_of_each(file.ads["slot"]):
-            if name := startd_of(slot.text("Name")):
-                by_process.setdefault((name, endpoint(slot.text("MyAddress"))), []).append(slot)
+        by_process = gather(
+            ((name, endpoint(slot.text("MyAddress"))), slot)
+            for slot in _newest_of_each(file.ads["slot"])
+            if (name := startd_of(slot.text("Name")))
+        )
         for key, slots in by_process.items():
             clock = _latest(slots, "MyCurrentTime")
             if key not in answers or clock >= answers[key][1].clock:
@@ -122,7 +124,7 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
     look = {}
     for name, of_schedd in parts.items():
         of_schedd.sort(key=lambda part: part[0])
-        latest = {job_id: job for _, jobs in of_schedd for job_id, job in jobs.items()}
+        latest = {**jobs for _, jobs in of_schedd}
         # A history's time is that of the last job to leave, which may be days ago.
         of_queue = (clock for clock, jobs in of_schedd if not all(map(_has_left, jobs.values())))
         clock = next(of_queue, of_schedd[-1][0])
