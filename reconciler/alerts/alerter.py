@@ -123,12 +123,12 @@ class Alerter:
     def _queue_messages(self, alerts: dict[str, AlertState], now: datetime) -> AlertMemory:
         bound = self._settings.alerts.max_pending
         room = {name: outbox.room(bound) for name, outbox in self._stored.items()}
-        self._alerts, news, missed = messages.announce(
+        self._alerts, due, missed = messages.announce(
             alerts, self._settings, self._clock, now, room
         )
         self.own_alerts = _own_alerts(self._alerts)
         for name, outbox in self._stored.items():
-            outbox.add(message for message in news if message.receiver == name)
+            outbox.add(message for message in due if message.receiver == name)
             outbox.count_missed(missed[name])
         for name, outbox in self._alertmanagers.items():
             outbox.replace(messages.state(self._to_renew(name), now))

@@ -106,7 +106,6 @@ def is_about_to_resolve(alert: AlertState, settings: Settings, clock: float) -> 
 
 
 def _causes(report: Report) -> dict[Cause, list[Finding]]:
-    """Returns each cause's findings, worst first."""
     causes: dict[Cause, list[Finding]] = {}
     for (check, daemon), findings in by_cause(f for f in report.findings if not f.ignored).items():
         causes.setdefault((check, wording.name(daemon.name)), []).extend(findings)

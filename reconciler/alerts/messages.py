@@ -66,7 +66,6 @@ def announce(
 
 
 def _batches(alerts: list[AlertState], receiver: MessageReceiver) -> list[list[AlertState]]:
-    """Divides one check's alerts into messages, with changes before repeats."""
     name, size = receiver.public_name, receiver.max_alerts
     alerts = sorted(alerts, key=lambda alert: (_most_urgent_first(alert), alert.labels["daemon"]))
     changed = [alert for alert in alerts if not _is_repeat(alert, name)]
@@ -117,7 +116,6 @@ def changes(
 
 
 def split_by_alert(message: Message) -> list[Message]:
-    """Returns a message for each alert in a message of changes."""
     body = json.loads(message.body)
     bodies = (body | _fields_for([entry]) for entry in body["alerts"])
     return [_message(message.receiver, each, message.created) for each in bodies]

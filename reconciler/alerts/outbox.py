@@ -121,7 +121,6 @@ class Outbox:
             )
 
     def stop(self) -> None:
-        """Starts no further attempt."""
         with self._changed:
             self._stopping = True
             self._changed.notify()
@@ -191,7 +190,6 @@ class Outbox:
                 )
 
     def _refused_again(self, message: Message) -> bool:
-        """Moves the message behind the others set aside, and returns whether it was given up."""
         now, entry = time.monotonic(), self._remove(message)
         self._next_aside = now + MAX_BACKOFF
         if entry and now - entry.entered < GIVE_UP_AFTER:

@@ -29,8 +29,6 @@ _READ_THE_LOG = "Read `journalctl -u htcondor-reconciler`."
 
 
 class FaultKey(NamedTuple):
-    """The labels that tell one alert about the reconciler from another."""
-
     name: str
     daemon: str
     severity: str

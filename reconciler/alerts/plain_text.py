@@ -77,7 +77,6 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
 
 
 def change_and_daemon(alert: dict[str, Any]) -> tuple[str, str]:
-    """Returns what happened to the alert, in a word, and the alert's daemon."""
     change = _CHANGED if "superseded" in alert["annotations"] else _level(alert).upper()
     return change, alert["labels"]["daemon"]
 

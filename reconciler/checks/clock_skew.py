@@ -62,7 +62,6 @@ def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
 def _shared_skew(
     pool: Snapshot, collector: CollectorView, grace: int
 ) -> tuple[int, list[str]] | None:
-    """Returns the skew that most of many machines share, and a slot of each such machine."""
     skews = {
         host_of(name): (skew, listing.dated.name)
         for name, listings in pool.listings.items()

@@ -35,7 +35,6 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 
 def likely_causes(pool: Snapshot, judgement: Judgement) -> list[str]:
-    """Returns the signs of why the negotiator does not get to a job, each as part of a sentence."""
     causes = list(judgement.limits.neglect)
     # A rejection from before the slot came free shows nothing.
     rejection = judgement.kind.rejection

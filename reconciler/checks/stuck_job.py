@@ -40,7 +40,6 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 
 def _step(job: Job) -> tuple[Step | None, int]:
-    """Returns the step that the job is in, and when that began."""
     if job.status == JobStatus.REMOVED:
         return None if job.leave_in_queue else "removed", job.entered_status
     if job.running and job.termination_pending and job.started:

@@ -61,7 +61,6 @@ def _cleaning(pool: Snapshot, best: BestSlots, slot: Slot, lasted: int) -> Itera
 
 
 def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
-    """Returns whether the schedd still counts the run that ended on this slot as running."""
     same_run = job.claim == slot.claim and schedd.age(job.shadow_started) >= lasted
     return job.running and same_run and not job.parallel_claims
 

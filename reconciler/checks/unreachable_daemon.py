@@ -63,7 +63,6 @@ def _failing_for(pool: Snapshot, view: View) -> float:
 
 
 def _ad_age(pool: Snapshot, view: View) -> int | None:
-    """Returns the age of a schedd's freshest ad."""
     listed = pool.schedd_ad(view.name) if view.source.kind == "schedd" else None
     return listed[0].age(listed[1].heard) if listed else None
 

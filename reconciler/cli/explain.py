@@ -53,8 +53,6 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
 
 
 def _caveats(daemons: Snapshot, settings: Settings) -> Iterator[str]:
-    """Yields the reasons why something that was not found may exist all the same."""
-
     views = daemons.collectors.values()
     for view in views:
         if not view.answered:

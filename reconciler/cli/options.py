@@ -54,7 +54,6 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def for_live_pool(config: Path | None, collectors: tuple[str, ...]) -> Path | None:
-    """Returns the settings file of a command that asks a pool."""
     return service_files.settings_file(config, unless="--pool" if collectors else None)
 
 

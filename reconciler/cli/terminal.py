@@ -47,7 +47,6 @@ def print_findings(console: Console, findings: Sequence[Finding]) -> None:
 
 
 def print_block(console: Console, content: Text | Table, indent: int = 0) -> None:
-    """Prints the content wrapped and indented, with no spaces at the ends of its lines."""
     options = console.options.update_width(console.width - indent)
     for segments in console.render_lines(content, options, pad=False):
         line = Text.assemble(" " * indent, *((each.text, each.style or "") for each in segments))

@@ -96,7 +96,6 @@ class Alerts(Section):
     _from_flags: bool = False
 
     def receivers(self) -> dict[str, Receiver]:
-        """Returns each receiver by the place where the user wrote it."""
         places = {
             "--webhook" if self._from_flags else "alerts.webhooks": self.webhooks,
             "alerts.apprise": self.apprise,

@@ -21,7 +21,6 @@ _TOML_IN_BRIEF = (
 
 
 def load(path: Path | None, **flags: Any) -> Settings:
-    """Returns the settings of the file, if there is one, overridden by the flags given."""
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     try:
         return Settings.model_validate((_read(path) if path else {}) | given, context=path)

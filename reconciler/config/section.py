@@ -29,8 +29,6 @@ ONE_OR_SEVERAL = BeforeValidator(lambda value: [value] if isinstance(value, str)
 
 
 def like(pattern: str, advice: str) -> AfterValidator:
-    """Returns a validator that refuses, with this advice, text that does not match the pattern."""
-
     def validate(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(advice)

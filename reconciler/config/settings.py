@@ -191,7 +191,6 @@ class Deadlines(Section):
     direct_queries: PositiveSeconds = 30
 
     def of(self, target: Target) -> float:
-        """Returns the deadline for one query of this daemon."""
         by_kind = {"collector": self.collector, "schedd": self.schedd}
         return by_kind.get(target.source.kind, self.startd)
 
@@ -219,7 +218,6 @@ class Settings(Section):
 
     @property
     def base_url(self) -> str:
-        """The URL that every link in an alert begins with."""
         return self.docs_url or own_url(*self.listen)
 
     def check_url(self, name: str) -> str:

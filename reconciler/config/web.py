@@ -18,7 +18,6 @@ def host_in(authority: str) -> str | None:
 
 
 def own_url(host: str, port: int) -> str:
-    """Returns the URL of a server that listens on this address, with no proxy in front of it."""
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -30,7 +30,6 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
 
 
 def unread_namesakes(source: Source, pool: Snapshot) -> list[str]:
-    """Returns the addresses at which other startds of this name may still be alive."""
     old, view = pool.memory.daemon(source), pool.view(source)
     if not (old.namesakes and isinstance(view, StartdView)):
         return []

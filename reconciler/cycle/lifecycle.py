@@ -59,7 +59,6 @@ def advance(
     settings: Settings,
     today: datetime,
 ) -> tuple[dict[FindingKey, OpenFinding], dict[FindingKey, Watch], list[Closed]]:
-    """Returns the open findings and watches after this cycle, and the findings that it closed."""
     findings, closed = dict(pool.memory.findings), []
     for key, standing in pool.memory.findings.items():
         if (suspicion := runner.current.get(key)) and _is_replaced(suspicion, standing, pool):
@@ -101,7 +100,6 @@ def advance(
 
 
 def _is_replaced(suspicion: Suspicion, standing: OpenFinding, pool: Snapshot) -> bool:
-    """Returns whether a new run or claim has taken the place of the finding's, under its key."""
     if standing.signature == suspicion.signature or _lost_confirmation(suspicion, standing, pool):
         return False
     return suspicion.subject.replaces(standing.finding.subject)

@@ -101,7 +101,6 @@ def _no_startd_answers(pool: Snapshot) -> bool:
 
 
 def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:
-    """Returns each startd's count of slots and cores, from the collector that lists the most."""
     listed: dict[str, tuple[int, int]] = {}
     for collector in pool.collectors.values():
         for name, slots in collector.slots.items():
@@ -122,7 +121,6 @@ def _failed_analysis(check: Check, pool: Snapshot) -> str | None:
 
 
 def _what_was_read(pool: Snapshot) -> set[str]:
-    """Returns what this cycle has read, in the words of `Check.reads`."""
     answered: set[str] = {view.source.kind for view in pool.views() if view.answered}
     if answered & {"collector", "startd"}:
         answered.add("slot")

@@ -56,12 +56,10 @@ class CheckRunner:
             self.seconds[name] += time.perf_counter() - started
 
     def unasked_startds(self, pool: Snapshot) -> list[str]:
-        """Returns the suspect startds that this cycle has not asked yet."""
         needs = startds_needed(self.current.values())
         return sorted(n for n in needs if pool.state(Source("startd", n)) is State.NOT_ASKED)
 
     def unread_jobs(self, pool: Snapshot) -> set[str]:
-        """Returns the suspect jobs that the read of their queue left out."""
         return {
             job_id
             for suspicion in self.current.values()

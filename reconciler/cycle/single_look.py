@@ -35,7 +35,6 @@ def weigh(suspicion: Suspicion, pool: Snapshot) -> Suspicion | None:
 
 
 def _changed_in_between(suspicion: Suspicion, pool: Snapshot, views: list[View]) -> bool:
-    """Returns whether the job or slot changed after the file that disagrees was saved."""
     schedd = next((view for view in views if isinstance(view, ScheddView) and view.clock), None)
     if schedd is None:
         return False

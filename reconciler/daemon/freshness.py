@@ -21,7 +21,6 @@ def max_age(settings: Settings, last: Report | None) -> float:
 
 
 def longest_gap(settings: Settings) -> float:
-    """Returns the longest time between finished cycles that the deadlines allow."""
     return settings.interval + settings.slowest_cycle
 
 

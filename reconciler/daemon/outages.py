@@ -41,7 +41,6 @@ class BriefOutages:
         self._ongoing: dict[Source, _Outage] = {}
 
     def ended(self, failed_at_first: dict[Source, str], report: Report) -> list[Closed]:
-        """Takes in a cycle, and returns the outages that it saw end with no finding."""
         sources = {Source(s.kind, s.name): s for s in report.sources if s.kind != "startd"}
         failing = {key: str(s.reason) for key, s in sources.items() if s.state is State.FAILED}
         began = report.finished - timedelta(seconds=report.seconds)

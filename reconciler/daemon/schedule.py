@@ -43,7 +43,6 @@ class Schedule:
             self._job.modify(next_run_time=datetime.now(UTC))
 
     def stop(self) -> None:
-        """Starts no further cycle, and waits for the present one."""
         self._scheduler.shutdown()
 
     def _run(self) -> None:

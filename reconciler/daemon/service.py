@@ -104,7 +104,6 @@ class Service:
                 self._save(lambda: self._store.save_alerts(self.alerter.memory()))
 
     def reload(self, load_settings: Callable[[], Settings]) -> None:
-        """Loads the settings again, and keeps the old ones if anything is wrong with the new."""
         try:
             new = load_settings()
             fixed = {name: getattr(self.settings, name) for name in ("database", "listen")}
@@ -167,7 +166,6 @@ class Service:
         self.alerter.beat(is_well=status.verdict != "unknown" and self._can_save_and_alert())
 
     def _can_save_and_alert(self) -> bool:
-        """Returns whether saving works and some receiver is up, if there are any."""
         down = {key.daemon for key in self.alerter.own_alerts if key.name == UNDELIVERED}
         configured = self.settings.alerts.receivers().values()
         receivers = {each.public_name for each in configured if not isinstance(each, Heartbeat)}

@@ -48,7 +48,6 @@ class Watcher:
                 log.exception("could not look for our own faults")
 
     def _announce(self, status: Status) -> None:
-        """Tells the alerter our faults when they change, and once an interval while any fires."""
         now, firing = time.monotonic(), self._service.alerter.own_alerts
         faults = {fault.key: fault for fault in own_faults.faults_in(status)}
         self._since = {key: self._since.get(key, now) for key in faults}

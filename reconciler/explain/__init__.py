@@ -19,7 +19,7 @@ from reconciler.model.source import Failure, Source, State
 from reconciler.model.text import counted, duration
 from reconciler.sources.reader import Reader
 
-# The other graces define their fault: without one, every job that is starting would be stuck.
+# The other graces are kept: without its grace, every job that is starting would be stuck.
 _WITHOUT_GRACE = ("unmatchable_job", "phantom_job", "orphan_job", "idle_claim")
 _OF_RUNNING_WORK = ("phantom_job", "stuck_slot")
 # Long enough for an update that is on its way to reach the collector.
@@ -29,7 +29,7 @@ _SIBLINGS = 5
 
 
 def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation:
-    """`daemons` holds the collectors' daemon ads. Raises UserError for an id that names nothing."""
+    """Explains what the typed id names, given the collectors' daemon ads. Raises UserError."""
     lookup = Lookup(reader, daemons)
     focus = lookup.find(typed)
     focused = FocusedReader(reader.workers, _at_once(reader.settings, focus), focus)
@@ -43,15 +43,15 @@ def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation
     findings = [each for each in report.findings if _concerns(each, focus, comparisons)]
     entry = focus.entry
     if entry and entry.status == JobStatus.IDLE:
-        verdict = idle_verdict.of_idle_job(pool, entry, focused.breakdown)
+        conclusion = idle_verdict.of_idle_job(pool, entry, focused.breakdown)
     else:
-        verdict = _agreement(focus, comparisons)
+        conclusion = _agreement(focus, comparisons)
     held = entry.hold_reason if entry and entry.status == JobStatus.HELD else None
     return Explanation(
         subject_type=focus.kind,
         subject=focus.name,
         owner=entry.owner if entry else None,
-        conclusion=verdict if held is None else f"Held: {held or 'no reason was given'}",
+        conclusion=conclusion if held is None else f"Held: {held or 'no reason was given'}",
         comparisons=comparisons,
         matchmaking=focused.breakdown,
         hold_reason=held,

@@ -19,7 +19,7 @@ def of_job(pool: Snapshot, job_id: str) -> list[Comparison]:
 
 
 def of_place(pool: Snapshot, name: str) -> list[Comparison]:
-    """For a slot or a machine: each slot with each job that any view puts on it."""
+    """Compares each slot of this name or machine with each job that any view puts on it."""
     pairs = [(slot.name, slot.job) for slot in _all_slots(pool)]
     pairs += [(job.slot, job.id) for job in pool.running_jobs() if job.slot]
     jobs_on: dict[str, tuple[str, set[str]]] = {}
@@ -45,7 +45,7 @@ def _compare(pool: Snapshot, slot: str, job: str) -> Comparison:
 
 
 def _differences(pool: Snapshot, name: str, job_id: str) -> Iterator[str]:
-    """A daemon that was not read disagrees with nobody."""
+    # A daemon that was not read disagrees with nobody.
     startd, copy = pool.startd_of(name), pool.copy_of(name)
     ads: list[Slot | None] = []
     if copy or pool.complete_collectors():

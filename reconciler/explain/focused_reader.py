@@ -44,7 +44,7 @@ class FocusedReader(Reader):
         return list(self._focus.schedds)
 
     def _idle_jobs(self, pool: Snapshot, needs: CheckNeeds) -> IdleJobs:
-        """Judged once, since all the slots of a large pool take a while to read."""
+        # The job is judged once, since all the slots of a large pool take a while to read.
         job = self._focus.entry
         if job is None or job.status != JobStatus.IDLE:
             return IdleJobs()

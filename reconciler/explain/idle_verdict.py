@@ -77,7 +77,7 @@ def _impossible(pool: Snapshot, judgement: Judgement) -> str:
 
 
 def _waiting(pool: Snapshot, judgement: Judgement, breakdown: Breakdown) -> str:
-    """Says "waiting its turn" only if every clause and every limit was tried and holds."""
+    # "Waiting its turn" is said only if every clause and every limit was tried and holds.
     obstacle, slots = breakdown.obstacle, breakdown.clauses[-1].together
     if judgement.on_schedd:
         if obstacle:

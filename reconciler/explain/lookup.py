@@ -32,8 +32,6 @@ class _SlotEntry(Ad, frozen=True):
 
 
 class Entry(Ad, frozen=True):
-    """A job as its queue lists it."""
-
     job: str = field(default="", name="GlobalJobId")
     slot: str = field(default="", name="RemoteHost")
     status: int = field(default=0, name="JobStatus")
@@ -67,14 +65,14 @@ class Focus:
 
 class Lookup:
     def __init__(self, reader: Reader, pool: Snapshot) -> None:
-        """`pool` holds the collectors' daemon ads."""
+        # `pool` holds the collectors' daemon ads.
         self._reader = reader
         self._schedds = schedds.locate(pool, reader.settings, refill_grace=0)
         self._collectors = [view.target for view in pool.answering_collectors()]
         self.unread: dict[Source, Failure | None] = {}
 
     def find(self, typed: str) -> Focus:
-        """Raises UserError if nothing has this id, or several things do."""
+        """Returns what the id names. Raises UserError if nothing has it, or several things do."""
         typed = typed.strip()
         if not typed or len(typed) > _LONGEST_ID or not typed.isprintable():
             raise UserError("Name a job, slot or machine, such as 134.67, slot1@ep8 or ep8.")
@@ -153,7 +151,7 @@ class Lookup:
         )
 
     def _readable(self, targets: Sequence[Target]) -> list[Target]:
-        """A daemon that has failed once is not waited for again."""
+        # A daemon that has failed once is not waited for again.
         return [target for target in targets if target.source not in self.unread]
 
     def _slots(self, constraint: str) -> list[_SlotEntry]:
@@ -172,14 +170,14 @@ class Lookup:
 
 
 def _meant(typed: str, names: Iterable[str]) -> list[str]:
-    """The name itself in any case, or else all those that it is short for."""
+    """Returns the name that was typed, in any case, or else all that it is short for."""
     typed, names = typed.lower(), sorted({name.lower(): name for name in names}.values())
     exact = [name for name in names if name.lower() == typed]
     return exact or [name for name in names if name.lower().startswith((f"{typed}.", f"{typed}@"))]
 
 
 def _on_host(attribute: str, hosts: Iterable[str]) -> str:
-    """A constraint for slot names that end in one of these hosts, which may be short names."""
+    """Returns a constraint for slot names on these hosts, which may be short names."""
     # A backslash does not survive the trip to a daemon, so any other character matches them all.
     loosely = (re.sub(r"[^\w-]", ".", host) for host in sorted(hosts))
     pattern = f"(^|@)({'|'.join(loosely)})([.][^@]*)?$"

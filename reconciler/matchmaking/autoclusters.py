@@ -18,7 +18,6 @@ def last_rejected(judgements: Iterable[Judgement]) -> dict[object, Judgement]:
 
 
 def mark_hidden(judged: Sequence[tuple[Judgement, Attributes]]) -> list[Judgement]:
-    """Returns the judgements, with `hiding` set where a rejected job of another kind is ahead."""
     attributes = {id(judgement): ad for judgement, ad in judged}
     rejected = last_rejected(judgement for judgement, _ in judged if _matched_nothing(judgement))
     marked = []
@@ -38,14 +37,14 @@ def _matched_nothing(judgement: Judgement) -> bool:
 
 
 def _was_passed_over(judgement: Judgement, other: Rejection) -> bool:
-    """It could have started when the other was rejected, and was not offered itself."""
+    """Returns whether the job could start when the other was rejected, but was not offered."""
     own = judgement.kind.rejection
     offered = own is not None and own.ago <= other.ago
     return bool(judgement.free_slot) and judgement.waited > other.ago and not offered
 
 
 def _differences(mine: Attributes, theirs: Attributes) -> dict[str, tuple[str, str]]:
-    """In Requirements, or in what it reads."""
+    """Returns how two jobs differ in Requirements, or in the attributes that it reads."""
     names, differences = {"requirements": "Requirements"}, {}
     pending = list(names)
     for name in pending:

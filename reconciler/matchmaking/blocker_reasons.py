@@ -29,7 +29,7 @@ _MEGABYTES = {"memory": 1, "totalmemory": 1, "disk": 1 / 1024, "totaldisk": 1 / 
 
 
 def of_job_clause(trial: Trial, test: Test, among: Sequence[int], other: Side) -> Blocker:
-    """For a clause that none of these slots meets."""
+    """Returns the blocker for a clause of the job that none of these slots meets."""
     place = _place(trial, among, other)
     if of_devices := devices.blocker(trial, test, among, place):
         return of_devices
@@ -66,7 +66,7 @@ def of_conflict(trial: Trial, test: Test, among: Sequence[int]) -> Blocker:
 
 
 def of_refusal(trial: Trial, test: Test, slot: int, side: Side) -> Blocker:
-    """For a clause by which a slot turns the job away."""
+    """Returns the blocker for a clause by which a slot turns the job away."""
     own, clause = trial.table.slots[slot].attributes, test.clause
     if (name := named_attribute(clause)) in own:
         return Blocker(f"{clause} = {readable(own[name])}", side, "it refuses every job")
@@ -81,7 +81,6 @@ def of_refusal(trial: Trial, test: Test, slot: int, side: Side) -> Blocker:
 
 
 def values_read(trial: Trial, test: Test, slot: int) -> str:
-    """Returns the values of the attributes that a clause names, on one slot."""
     own, facts = trial.table.slots[slot].attributes, []
     for scope, name in references(test.clause):
         mine, theirs = (trial.job, own) if test in trial.tests else (own, trial.job)
@@ -91,7 +90,7 @@ def values_read(trial: Trial, test: Test, slot: int) -> str:
 
 
 def _references(trial: Trial, test: Test) -> list[Reference]:
-    """With those of the job's attributes that it goes through."""
+    """Returns the attributes that a clause names, directly or through the job's attributes."""
     through = [trial.job[name] for name in sorted(test.reads) if name in trial.job]
     found = (*references(text) for text in (test.clause, *through))
     return list({reference.name.lower(): reference for reference in found}.values())
@@ -109,7 +108,7 @@ def _of_job(trial: Trial, named: Iterable[Reference]) -> list[str]:
 def _comparison(
     trial: Trial, test: Test, among: Sequence[int], place: str
 ) -> tuple[str, tuple[str, str] | None] | None:
-    """For a clause that compares one attribute of the slot with a value of the job's."""
+    """Words a clause that compares one attribute of the slot with a value of the job."""
     for form in _COMPARISONS:
         found = form.fullmatch(test.clause)
         if not found or not (offered := _offered(trial, found["name"], among)):

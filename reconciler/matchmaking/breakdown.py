@@ -14,13 +14,12 @@ from reconciler.matchmaking.kinds import as_classad
 from reconciler.matchmaking.slots import SlotKind, resources
 from reconciler.model.idle import Breakdown, ClauseCount, JobKind, Side
 
-# Slots enough to tell what the free cores lack, or what stands in the job's way.
+# Enough slots to tell what the free cores lack, or what stands in the job's way.
 _SAMPLE = 1000
 _LONGEST_CLAUSE = 300
 
 
 def break_down(judge: Judge, kind: JobKind) -> tuple[Breakdown | None, list[str]]:
-    """Returns the job's matchmaking in full, and the names of the slots that could run it."""
     job = as_classad(kind.attributes, kind.clock)
     if (table := judge.table_for(kind, job)) is None:
         return None, []
@@ -71,7 +70,7 @@ def _obstacle(present: Trial, able: Sequence[int], added: Mapping[str, str], sid
     if not (usable := [slot for slot in able if not slots[slot].closed]):
         reasons = sorted({slots[slot].closed for slot in able})
         return f"the slots that could run it {' or '.join(reasons)}" if able else ""
-    # A deferral window has a verdict of its own.
+    # A deferral window is explained separately.
     tests = [test for test in present.tests if not policy.is_deferral_clause(test.clause)]
     if any(map(present.accepts, present.meeting(tests, usable))):
         return ""
@@ -104,7 +103,7 @@ def _room(job: ClassAd, slot: SlotKind) -> int:
 
 
 def _short_of(now: Trial, suitable: set[str]) -> list[str]:
-    """The fewest resources that any suitable slot with enough free cores lacks."""
+    """Returns the fewest resources that a suitable slot with enough free cores lacks."""
     slots = now.table.slots
     candidates = (slot for slot in now.everywhere if not suitable.isdisjoint(slots[slot].slots))
     shortages = []

@@ -43,7 +43,7 @@ _SCHEDD_KEEPS = re.compile(
 
 @lru_cache(maxsize=1 << 14)
 def inputs(text: str) -> frozenset[str]:
-    """The attributes that it names, in lower case, and such calls as `time()` and `random()`."""
+    """Returns the attributes named, in lower case, and such calls as `time()` and `random()`."""
     if _CONSTANT.fullmatch(text):
         return frozenset()
     names = {reference.name.lower() for reference in references(text)}
@@ -60,7 +60,7 @@ def may_be_fetched(name: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def is_unknowable(name: str) -> bool:
-    """Whether no ad that may be fetched tells the value that the negotiator sees."""
+    """Returns whether no ad that may be fetched tells the value that the negotiator sees."""
     # Inside a GPU's own record, Capability is its compute capability.
     if name in (TIME, "capability"):
         return False
@@ -69,7 +69,7 @@ def is_unknowable(name: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def changes(name: str) -> bool:
-    """Whether its value may be different later, or in an empty pool."""
+    """Returns whether an attribute's value may be different later, or in an empty pool."""
     return name == TIME or bool(_CHANGES.fullmatch(name))
 
 

@@ -23,8 +23,6 @@ class TooComplex(ValueError):
 
 @dataclass
 class _Level:
-    """The text between a pair of brackets, or all of it."""
-
     start: int
     end: int = 0
     ands: list[int] = field(default_factory=list)
@@ -34,7 +32,7 @@ class _Level:
 
 @lru_cache(maxsize=1 << 10)
 def split(text: str) -> tuple[str, ...]:
-    """In order, and without the brackets around them. Raises TooComplex."""
+    """Returns the clauses in order, without the brackets around them. Raises TooComplex."""
     if len(text) > MAX_LENGTH:
         raise TooComplex(f"it is longer than {MAX_LENGTH:,} characters")
     levels = _levels(text)
@@ -42,7 +40,7 @@ def split(text: str) -> tuple[str, ...]:
 
 
 def clauses_of(attribute: str, ad: Attributes) -> tuple[str, ...]:
-    """Also splits the attributes that a clause merely names, such as START."""
+    """Returns an attribute's clauses, and splits any attribute that one names, such as START."""
     found: dict[str, None] = {}
     opened = {attribute}
     pending = list(reversed(split(ad[attribute])))
@@ -59,7 +57,7 @@ def clauses_of(attribute: str, ad: Attributes) -> tuple[str, ...]:
 
 
 def named_attribute(clause: str) -> str:
-    """The attribute of its own ad that a clause consists of, in lower case, or else ""."""
+    """Returns the attribute of its own ad that a clause consists of, in lower case, or ""."""
     named = _OWN_ATTRIBUTE.fullmatch(clause)
     return named[1].lower() if named else ""
 
@@ -75,7 +73,6 @@ def _limited(clauses: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _levels(text: str) -> dict[int, _Level]:
-    """By where their text starts."""
     levels = {0: _Level(0, len(text))}
     inside = [levels[0]]
     for token in _TOKEN.finditer(text):

@@ -56,7 +56,6 @@ def list_alike_devices(slot: ClassAd, resource: str, properties: Sequence[str]) 
 
 
 def record_names(slot: ClassAd, resource: str) -> list[str]:
-    """Returns the attributes that hold the records of a slot's devices, busy or not."""
     assigned = slot.get(f"Assigned{resource}")
     ids = re.findall(r"[^\s,]+", assigned) if isinstance(assigned, str) else []
     return [f"{resource}_{re.sub(r'[^A-Za-z0-9]+', '_', each)}" for each in ids]

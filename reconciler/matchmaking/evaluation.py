@@ -21,17 +21,15 @@ _UNTRIED, _FAILS, _HOLDS = 0, 1, 2
 
 
 def is_true(value: Any) -> bool:
-    """Undefined and Error are subclasses of int, and a match counts them as false."""
+    # Undefined and Error are subclasses of int, and a match counts them as false.
     return type(value) in (bool, int, float) and bool(value)
 
 
 class Grouping:
-    """Slots, grouped by their values of some attributes."""
-
     def __init__(
         self, slots: Sequence[SlotKind], names: Sequence[str], lost: frozenset[str], now: int
     ) -> None:
-        """`lost` are the attributes that a cut-down ad may have had."""
+        # `lost` are the attributes that a cut-down ad may have had.
         numbers: dict[tuple[str | None, ...], int] = {}
         rows = [
             tuple([slot.attributes.get(name, UNKNOWN if name in lost else None) for name in names])
@@ -65,7 +63,7 @@ class Table:
 
     @cached_property
     def inputs_of(self) -> dict[str, frozenset[str]]:
-        """For each attribute that some slot has, what it reads in any of them."""
+        """Returns for each attribute of the slots what it reads in any of them."""
         found: dict[str, frozenset[str]] = {}
         pairs = {*slot.attributes.items() for slot in self.slots}
         for name, text in pairs:
@@ -73,11 +71,10 @@ class Table:
         return found
 
     def count(self, slots: Iterable[int]) -> int:
-        """By name, since each collector lists every slot."""
+        # Slots are counted by name, since each collector lists every slot.
         return len({*self.slots[slot].slots for slot in slots})
 
     def texts_of(self, name: str) -> set[str]:
-        """Returns every text that an attribute has in some slot."""
         if name not in self._texts:
             self._texts[name] = {text for s in self.slots if (text := s.attributes.get(name))}
         return self._texts[name]
@@ -146,7 +143,7 @@ class Trial:
         self._slot_tests: dict[str, Test] = {}
 
     def meeting(self, tests: Iterable[Test], among: Iterable[int] | None = None) -> Iterator[int]:
-        """Lazily, and with the clauses that cost least first."""
+        """Yields the slots that meet these clauses, trying the cheapest clause first."""
         slots = iter(self.everywhere if among is None else among)
         for test in sorted(tests, key=lambda test: len(test.grouping.rows)):
             slots = filter(test.holds, slots)
@@ -156,14 +153,13 @@ class Trial:
         return next(self.meeting(tests, among), None) is not None
 
     def refusals(self, slot: int) -> Iterator[Test]:
-        """The slot's own clauses that turn the job away."""
+        """Yields the slot's own clauses that turn the job away."""
         return (test for test in self.tests_of(slot) if not test.holds(slot))
 
     def failures(self, slot: int, tests: Iterable[Test]) -> list[Test]:
         return [*(test for test in tests if not test.holds(slot)), *self.refusals(slot)]
 
     def tests_of(self, slot: int) -> Iterator[Test]:
-        """Yields the slot's own clauses."""
         for clause in self.table.slots[slot].clauses:
             if (test := self._slot_tests.get(clause)) is None:
                 test = self._slot_tests[clause] = self._test(clause, of_job=False)
@@ -192,7 +188,7 @@ class Trial:
         return self.table.tests[key]
 
     def _all_inputs(self, clause: str) -> frozenset[str]:
-        """Through other attributes too, of either ad."""
+        """Returns what a clause reads, also through other attributes of either ad."""
         found, pending = set(), list(inputs(clause))
         while pending:
             if (name := pending.pop()) not in found:
@@ -203,7 +199,7 @@ class Trial:
 
 
 def _of_slot(clause: str, of_job: bool, reads: frozenset[str], job: Attributes) -> frozenset[str]:
-    """Returns those of the attributes that a clause reads which it may look for in the slot."""
+    """Returns the attributes that a clause may look for in the slot."""
     texts = [*job.values(), clause] if of_job else job.values()
     targeted = {r.name.lower() for text in texts for r in references(text) if r.scope == "target"}
     # Most jobs lack the requests that every slot's policy asks about.

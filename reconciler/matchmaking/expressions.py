@@ -41,7 +41,7 @@ class Reference(NamedTuple):
 
 
 def at_time(text: str, now: int | str) -> str:
-    """The expression with `time()` and `CurrentTime` pinned, so that it reads the same later."""
+    """Pins `time()` and `CurrentTime` in an expression, so that it reads the same later."""
     if "time" not in text.lower():
         return text
 
@@ -55,7 +55,7 @@ def at_time(text: str, now: int | str) -> str:
 
 
 def attributes_read(text: str) -> tuple[str, ...]:
-    """The attributes that an expression names, once each, in order and without MY or TARGET.
+    """Returns the attributes that an expression names, once each, without MY or TARGET.
 
     Any user can name a secret one, so filter them before asking a daemon.
     """
@@ -63,7 +63,7 @@ def attributes_read(text: str) -> tuple[str, ...]:
 
 
 def distinct(*lists: Iterable[str]) -> list[str]:
-    """Names of attributes, in which case does not count. Each keeps its first spelling."""
+    """Returns each attribute name once, whatever its letter case, as it was first spelt."""
     names: dict[str, str] = {}
     for name in chain(*lists):
         names.setdefault(name.lower(), name)
@@ -76,13 +76,13 @@ def references(text: str) -> tuple[Reference, ...]:
 
 
 def functions_called(text: str) -> frozenset[str]:
-    """Their names, in lower case."""
+    """Returns the functions' names in lower case."""
     names = (word["name"].lower() for word in _WORD.finditer(text) if word["call"])
     return frozenset(names) - _KEYWORDS
 
 
 def hides_references(text: str) -> bool:
-    """Whether it reaches into an ad in a way that `references` misses, as `TARGET[name]` does."""
+    """Returns whether it reads an ad in a way that `references` misses, such as `TARGET[name]`."""
     for word in _WORD.finditer(text):
         # Inside a record, a bare name reaches the other ad in the negotiator and not here.
         if word["defined"] and references(text):
@@ -94,13 +94,13 @@ def hides_references(text: str) -> bool:
 
 
 def is_pin(clause: str) -> bool:
-    """Whether it asks for machines or slots by name, and does not just rule some out."""
+    """Returns whether a clause asks for machines or slots by name, and not just rules some out."""
     names = any(each.name.lower() in ("machine", "name") for each in references(clause))
     return names and not _NEGATION.search(re.sub(OPAQUE, "", clause))
 
 
 def readable(text: str) -> str:
-    """As condor_q shows it. The library writes `is` for `=?=`, and 16 digits for 0.3."""
+    """Spells it as condor_q does. The library writes `is` for `=?=`, and 16 digits for 0.3."""
 
     def familiar(found: re.Match[str]) -> str:
         return repr(float(found[0])) if found["real"] else _FAMILIAR.get(found[0], found[0])

@@ -13,7 +13,7 @@ from reconciler.model.idle import Blocker, Impasse, Side
 def find_impasse(trial: Trial, other_side: Side) -> Impasse:
     """Keeps each clause that can be met along with those already kept, and blames the rest.
 
-    So no blamed clause can be spared. Pins go first, so that what fails on their machine is blamed.
+    Clauses that name a machine go first, so that what fails on that machine is blamed.
     """
     if not trial.table.slots:
         return Impasse(blockers=())
@@ -46,7 +46,7 @@ def find_impasse(trial: Trial, other_side: Side) -> Impasse:
 
 
 def _in_conflict(trial: Trial, test: Test, rivals: list[Test], among: Sequence[int]) -> list[Test]:
-    """Rivals that between them exclude every slot that meets the test, with none to spare."""
+    """Returns the fewest other clauses that together exclude every slot that meets this one."""
     slots, needed = list(trial.meeting([test], among)), list(rivals)
     for rival in rivals:
         without = [each for each in needed if each is not rival]
@@ -56,14 +56,14 @@ def _in_conflict(trial: Trial, test: Test, rivals: list[Test], among: Sequence[i
 
 
 def _least_refusing(trial: Trial, kept: list[Test], failing: list[Test]) -> tuple[int, list[Test]]:
-    """Of the slots that the job could settle for, the one with the fewest objections to it."""
-    # A slot also tests each request itself, which is the same fault told twice.
+    """Returns the slot that meets the kept clauses and has the fewest against the job."""
+    # A slot also tests each request itself, which would report the same fault twice.
     too_large = {name for test in failing for name in test.reads if name.startswith("request")}
-    echoes = {(name, name.removeprefix("request")) for name in too_large}
+    repeated = {(name, name.removeprefix("request")) for name in too_large}
     best: tuple[int, list[Test]] | None = None
     for slot in trial.meeting(kept):
-        news = (t for t in trial.refusals(slot) if not any(map(t.reads.issuperset, echoes)))
-        refusals = list(islice(news, len(best[1]) if best else None))
+        others = (t for t in trial.refusals(slot) if not any(map(t.reads.issuperset, repeated)))
+        refusals = list(islice(others, len(best[1]) if best else None))
         if best is None or len(refusals) < len(best[1]):
             best = slot, refusals
         if not refusals:

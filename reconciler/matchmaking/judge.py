@@ -18,8 +18,7 @@ from reconciler.model.idle import Attributes, FreeSlot, JobKind, Judgement
 
 
 class Judge:
-    """`htcondor2` must have been imported, or bare names do not reach the other ad."""
-
+    # `htcondor2` must have been imported, or bare names do not reach the other ad.
     def __init__(
         self,
         slots: Slots | None,
@@ -29,7 +28,7 @@ class Judge:
         unread: Collection[str],
         policies: Mapping[str, ScheddPolicy] | None = None,
     ) -> None:
-        """`slots` is None if they are not known. `unread` attributes were not asked for."""
+        # `slots` is None if they are not known. `unread` attributes were not asked for.
         self.knows_slots = slots is not None
         self._slots = slots or Slots([], [])
         self._schedds, self._running, self._now, self._unread = schedds, running, now, unread
@@ -37,12 +36,12 @@ class Judge:
 
     @cached_property
     def emptied(self) -> Table:
-        """The empty pool at its best: what may yet be true is taken as true."""
+        """Returns the empty pool at its best: what may yet be true is taken as true."""
         return Table(self._slots.emptied, self._now, self._may_differ, in_doubt=True)
 
     @cached_property
     def free(self) -> Table:
-        """Those that have been free longest come first."""
+        """Returns the free slots, with those that have been free longest first."""
         slots = sorted(self._slots.free, key=lambda kind: -max(kind.slots.values()))
         return Table(slots, self._now, self._is_unknown, in_doubt=False)
 
@@ -55,7 +54,7 @@ class Judge:
         return Table(table.slots, table.now, doubted, in_doubt=False)
 
     def judge(self, kind: JobKind) -> Judgement:
-        """Raises TooComplex or ClassAdException."""
+        """Tries one kind of job on the pool. Raises TooComplex or ClassAdException."""
         job = as_classad(kind.attributes, kind.clock)
         schedd = self._schedds.get(kind.schedd, {})
         advertised = as_classad(schedd, self._now)

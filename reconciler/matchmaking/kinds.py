@@ -30,7 +30,7 @@ class Kind:
 def sort_into_kinds(
     ads: Iterable[ClassAd], own: Sequence[str], read_by_others: Collection[str]
 ) -> list[Kind]:
-    """The attributes in `own` differ from ad to ad, and count only if something reads them.
+    """Groups equal ads. The `own` attributes vary by ad, and count only if something reads them.
 
     They are removed from the ads, so that the library's own text of the rest tells the kind.
     """
@@ -57,13 +57,13 @@ def sort_into_kinds(
 
 
 def texts_of(ad: ClassAd) -> Attributes:
-    """Secrets are left out: a daemon adds to its reply whatever an expression refers to."""
+    # Secrets are left out: a daemon adds to its reply whatever an expression refers to.
     names = filter(may_be_fetched, ad)
     return {sys.intern(name.lower()): sys.intern(repr(ad.lookup(name))) for name in names}
 
 
 def read_from_the_other(ad: Attributes) -> dict[str, str]:
-    """What its expressions look for in the ad that it is matched with, as they spell it."""
+    """Returns the attributes that an ad looks for in its match, as it spells them."""
     return {
         reference.name.lower(): reference.name
         for text in ad.values()
@@ -80,7 +80,7 @@ def as_classad(attributes: Attributes, now: int) -> ClassAd:
 
 
 def whole_number(value: Any) -> int:
-    """Zero for anything else. Undefined and Error are subclasses of int."""
+    # Undefined and Error are subclasses of int, and count as zero.
     return int(value) if type(value) in (int, float) and abs(value) < 2**62 else 0
 
 

@@ -75,7 +75,7 @@ def is_deferral_clause(clause: str) -> bool:
 
 
 def deferral(job: ClassAd, clauses: tuple[str, ...], now: int) -> Deferral | None:
-    """The window that condor_submit wrote into its Requirements."""
+    """Returns the deferral window that condor_submit wrote into the job's Requirements."""
     if not any(map(is_deferral_clause, clauses)) or not (due := number(job, "DeferralTime")):
         return None
     opens = due - number(job, "DeferralPrepTime") - number(job, "ScheddInterval")
@@ -101,7 +101,6 @@ def demand(job: ClassAd, schedd: ClassAd) -> Demand:
 def limits(
     kind: JobKind, job: ClassAd, schedd: ClassAd, settings: Mapping[str, str], running: int
 ) -> Limits:
-    """Tries the limits that the job's ad and its schedd's show."""
     cooling = number(job, "JobCoolDownExpiration") - kind.clock
     hosts = number(job, "MaxHosts") if "MaxHosts" in job else 1
     reached = {

@@ -19,14 +19,14 @@ TRANSFER_SETTINGS = (
     "MAX_CONCURRENT_UPLOADS_PER_USER",
     "MAX_CONCURRENT_UPLOADS",
 )
-# These say no more than that the slots were taken.
+# These reasons for a rejection say only that the slots were taken.
 _POOL_WAS_FULL = ("no match", "insufficient priority", "PREEMPTION_", "submitter limit")
 _NO_GROUP = "<none>"
 _CONCURRENCY_LIMIT = re.compile(r"([A-Za-z_][\w.]*)(?::(\d+\.?\d*))?", re.ASCII)
 
 
 def of_rejection(judgement: Judgement, rejection: Rejection | None) -> Limits:
-    """Takes the last rejection in its autocluster. It tells of concurrency limits too."""
+    """Returns the limit that the autocluster's last rejection names, if any."""
     if rejection is None or rejection.ago > RECENT:
         unknown = ("its concurrency limits, of which the negotiator has said nothing lately",)
         return Limits(open=() if judgement.demand.concurrency_limits is None else unknown)
@@ -37,7 +37,6 @@ def of_rejection(judgement: Judgement, rejection: Rejection | None) -> Limits:
 
 
 def concurrency_settings(judgement: Judgement) -> list[str]:
-    """Returns the negotiator's settings that can cap the job's concurrency limits."""
     names = _amounts(judgement.demand.concurrency_limits or "")
     return [*_settings_of(name) for name in names]
 
@@ -54,7 +53,7 @@ def concurrency_in_use(slots: Iterable[LimitedSlot]) -> dict[str, float]:
 def of_concurrency(
     judgement: Judgement, negotiators: Sequence[Mapping[str, str]], in_use: Mapping[str, float]
 ) -> Limits:
-    """Shows a limit to be reached, never the opposite: the negotiator counts more than ads do."""
+    """Returns a limit that is reached. None is proved free: the negotiator counts more than ads."""
     for name, amount in _amounts(judgement.demand.concurrency_limits or "").items():
         values = (
             [each.get(setting, "unread") for setting in _settings_of(name)] for each in negotiators
@@ -81,7 +80,6 @@ def of_accounting(
     ads: Sequence[AccountingAd],
     cycles: Sequence[CycleAd],
 ) -> Limits:
-    """Tries the submitter's ceiling and its group's quota, and reads how the last cycle went."""
     limits = _of_last_cycle(judgement, submitter or "", cycles)
     own = [ad for ad in ads if ad.name == submitter and not ad.is_group]
     if not own:
@@ -102,7 +100,6 @@ def of_accounting(
 
 
 def of_user(judgement: Judgement, users: Sequence[UserAd] | None) -> Limits:
-    """Tries the MaxJobsRunning of the job's owner."""
     if users is None:
         return Limits(unread=("its owner's MaxJobsRunning, since its schedd would not say",))
     own = [user for user in users if user.owner == judgement.kind.owner]
@@ -112,7 +109,6 @@ def of_user(judgement: Judgement, users: Sequence[UserAd] | None) -> Limits:
 
 
 def of_project(judgement: Judgement, projects: Sequence[ProjectAd] | None) -> Limits:
-    """Tries the MaxJobsRunning of the job's project."""
     if projects is None:
         return Limits(unread=("its project's MaxJobsRunning, since its schedd would not say",))
     own = (each for each in projects if each.name.lower() == judgement.demand.project.lower())
@@ -120,7 +116,6 @@ def of_project(judgement: Judgement, projects: Sequence[ProjectAd] | None) -> Li
 
 
 def of_scheduler_jobs(judgement: Judgement, limit: int, users: Sequence[UserAd] | None) -> Limits:
-    """Tries MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER."""
     name = "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER"
     own = [user for user in users or () if user.owner == judgement.kind.owner]
     if limit and len(own) != 1:
@@ -181,7 +176,7 @@ def _of_ceiling(judgement: Judgement, ad: AccountingAd) -> Limits:
 
 
 def _of_quota(judgement: Judgement, name: str, groups: Mapping[str, AccountingAd]) -> Limits:
-    """A group that takes no surplus limits itself and every group below it."""
+    # A group that takes no surplus limits itself and every group below it.
     for group in groups.values():
         below = f"{group.name}."
         if group.surplus == "no" and group.quota is not None and f"{name}.".startswith(below):

@@ -22,13 +22,13 @@ def refuse_bad(rules: Iterable[Rule]) -> None:
 
 
 def condition(when: str) -> str:
-    """True where the rule holds, and false otherwise: never undefined, an error or a number."""
+    """Returns the rule as an expression that is true or false: never undefined, an error or 1."""
     without_comments = repr(ExprTree(f"{when}\n"))
     return f"(({without_comments}) ? true : false) =?= true"
 
 
 def values_read(when: str, ad: ClassAd) -> dict[str, str]:
-    """What the attributes that a rule names come to, as ClassAd text."""
+    """Returns the values of the attributes that a rule names, as ClassAd text."""
     return {name: _value(ad, name) for name in attributes_read(when)}
 
 

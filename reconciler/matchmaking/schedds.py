@@ -32,7 +32,7 @@ class ScheddPolicy(Struct, frozen=True):
 
     @property
     def start_vanilla(self) -> str:
-        """START_VANILLA_UNIVERSE, or "" if it admits every job, as one that does not parse does."""
+        """Returns START_VANILLA_UNIVERSE, or "" if it admits all jobs, as a malformed one does."""
         try:
             text = repr(ExprTree(self.settings.get(START_VANILLA) or "true"))
         except ClassAdException:
@@ -44,7 +44,6 @@ class ScheddPolicy(Struct, frozen=True):
         return bool(_OWNER.search(self.start_vanilla))
 
     def start_vanilla_for(self, owner: str) -> str:
-        """Returns START_VANILLA_UNIVERSE as a clause of one of this owner's jobs."""
         match [user for user in self.users or () if user.owner == owner]:
             case [user]:
                 counts = {

@@ -16,7 +16,7 @@ UNKNOWN = ""
 
 _SINCE = ("EnteredCurrentState", "NumDynamicSlotsTime", "DaemonLastReconfigTime")
 _OWN = ("Name", "Machine", "MyCurrentTime", "LastHeardFrom", *_SINCE)
-# Few slots agree in these, and a number is much cheaper to take out of an ad than its text.
+# These vary from slot to slot, and a number is much cheaper to read from an ad than its text.
 _AMOUNTS = ("Memory", "Disk", "TotalSlotDisk")
 ATTRIBUTES = (
     *_OWN,
@@ -62,7 +62,7 @@ class Slots:
 def sort_slots(
     replies: Iterable[tuple[list[ClassAd], int]], read_by_jobs: Collection[str]
 ) -> Slots:
-    """From each collector's ads and clock."""
+    """Sorts slots into kinds, given each collector's ads and clock."""
     slots, read = Slots([], []), {*read_by_jobs, *map(str.lower, _AMOUNTS)}
     for ads, clock in replies:
         policies: dict[int, tuple[str, ...] | None] = {}
@@ -128,7 +128,7 @@ def _ages(kind: Kind, clock: int) -> Iterator[tuple[str, int]]:
 
 
 def _unchanged_for(member: Member, attributes: Attributes, clock: int) -> int:
-    """-1 if the ad is too old to tell."""
+    """Returns for how long a slot has been as it is, or -1 if its ad is too old to tell."""
     heard, sent = whole_number(member["LastHeardFrom"]), whole_number(member["MyCurrentTime"])
     ad_age = max(0, clock - heard) if heard else 0
     if ad_age > _OLDEST_FREE_AD:
@@ -140,7 +140,7 @@ def _unchanged_for(member: Member, attributes: Attributes, clock: int) -> int:
 
 
 def _policy(slot: Attributes) -> tuple[str, ...] | None:
-    """None while the slot takes no jobs, and its ad does not show what it would take."""
+    """Returns a slot's clauses, or None if it takes no jobs and hides what it would take."""
     name = "negotiatorrequirements" if "negotiatorrequirements" in slot else "requirements"
     text = slot.get(name, "false")
     closed = text != "true" and (text.startswith("false") or not inputs(text))
@@ -164,7 +164,7 @@ def _is_partitionable(slot: Attributes) -> bool:
 
 
 def _emptied(slot: Attributes) -> Attributes:
-    """A partitionable slot advertises only what it has left."""
+    # A partitionable slot advertises only what it has left.
     if not _is_partitionable(slot):
         return slot
     emptied = dict(slot)

@@ -41,7 +41,7 @@ class Trends:
     def __init__(
         self, texts_of: Callable[[str], Iterable[str]], inputs_of: Callable[[str], frozenset[str]]
     ) -> None:
-        """Takes every text that an attribute has in any ad, and all that a text reads."""
+        # `texts_of` gives an attribute's text in every ad, and `inputs_of` all that a text reads.
         self._texts_of, self._inputs_of = texts_of, inputs_of
         self._of_attribute: dict[str, Trend] = {}
 
@@ -160,7 +160,6 @@ def _matching_colon(terms: list[_Term]) -> int:
 
 
 def _as_truth(difference: Trend) -> Trend:
-    """Returns the trend of "this difference is above zero"."""
     return Trend(2 * direction for direction in difference)
 
 

@@ -36,7 +36,7 @@ def evaluate(expression: ExprTree, ad: ClassAd) -> Any:
 
 
 def defines(ad: ClassAd, attribute: str) -> bool:
-    """`in` reads the value, and so raises for a string that is not UTF-8."""
+    # `in` reads the value, and so raises for a string that is not UTF-8.
     try:
         ad.lookup(attribute)
     except KeyError:
@@ -47,7 +47,7 @@ def defines(ad: ClassAd, attribute: str) -> bool:
 def harmless_part(
     ad: ClassAd, attributes: Iterable[str], rewrite: Callable[[str], str] = str
 ) -> ClassAd:
-    """These attributes and what they refer to. Secret and costly ones are left undefined."""
+    """Returns these attributes and what they refer to, without the secret and costly ones."""
     lengths: dict[str, float] = {}
     kept: list[str] = []
 

@@ -6,8 +6,6 @@ from reconciler.model.ads import Ad
 
 
 class JobCounts(Ad, frozen=True, kw_only=True):
-    """What a schedd's records of a user and of a project have in common."""
-
     max_running: int | None = field(default=None, name="MaxJobsRunning")
     running: int = field(default=0, name="NumRunning")
     suspended: int = field(default=0, name="NumSuspended")
@@ -48,8 +46,6 @@ class AccountingAd(Ad, frozen=True):
 
 
 class LimitedSlot(Ad, frozen=True):
-    """A slot whose job counts against concurrency limits."""
-
     name: str = field(name="Name")
     limits: str = field(default="", name="ConcurrencyLimits")
 

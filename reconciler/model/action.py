@@ -8,7 +8,7 @@ from reconciler.model.source import Source
 
 
 class Action(Struct, frozen=True, gc=False, tag=True):
-    """It is stored with its finding, under the name of its class."""
+    """A step of a remedy. It is stored with its finding, under the name of its class."""
 
 
 class Advice(Action, frozen=True):

@@ -254,8 +254,6 @@ class Job(Ad, frozen=True):
 
 
 class DaemonAd(Ad, frozen=True):
-    """A schedd's, negotiator's or collector's own ad."""
-
     name: str = field(name="Name")
     machine: str = field(default="", name="Machine")
     address: str = field(default="", name="MyAddress")

@@ -10,8 +10,6 @@ from msgspec import Struct
 
 
 class AlertState(Struct, frozen=True, kw_only=True):
-    """One alert that is firing or was lately resolved."""
-
     labels: dict[str, str]
     annotations: dict[str, str]
     starts: datetime

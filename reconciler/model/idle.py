@@ -37,7 +37,6 @@ class Span(Struct, frozen=True, array_like=True, order=True, gc=False):
 
 
 def spans_of(jobs: Iterable[tuple[str, int]]) -> list[Span]:
-    """Returns the spans of jobs that are given in order, each as its id and its time idle."""
     numbered = ((_JOB_NUMBER.fullmatch(number_of(job)), idle_for) for job, idle_for in jobs)
     return joined((int(n[1]), int(n[2]), int(n[2]), idle_for) for n, idle_for in numbered if n)
 
@@ -75,7 +74,6 @@ class JobKind(Struct, frozen=True, kw_only=True):
 
     @property
     def was_offered(self) -> bool:
-        """Whether the negotiator is known to have considered it lately."""
         return self.rejection is not None and self.rejection.ago <= RECENT
 
     @property
@@ -88,7 +86,6 @@ class JobKind(Struct, frozen=True, kw_only=True):
         return self.schedd, self.owner, self.autocluster
 
     def idle_at_least(self, seconds: int) -> int:
-        """Returns how many of these jobs have been idle for at least this long."""
         return len([idle for idle in self.idle_for if idle >= seconds])
 
 
@@ -210,7 +207,6 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     @property
     def matched_for(self) -> int:
-        """Returns for how long the oldest job and a free slot have matched each other."""
         return min(self.waited, self.free_slot.matched_for) if self.free_slot else 0
 
 
@@ -226,8 +222,6 @@ class ClauseCount(Struct, frozen=True):
 
 
 class Breakdown(Struct, frozen=True, kw_only=True):
-    """One job's matchmaking, clause by clause."""
-
     slots: int
     clauses: Sequence[ClauseCount]
     # The slots that could take it at this moment.
@@ -257,5 +251,4 @@ class IdleJobs(Struct, frozen=True, kw_only=True):
     negotiated_ago: int | None = None
 
     def waiting(self, seconds: int) -> Iterator[Judgement]:
-        """Yields the kinds of job that the negotiator could have started for this long."""
         return (j for j in self.judgements if j.awaits_negotiator and j.waited >= seconds)

@@ -40,7 +40,6 @@ def schedd_of(job_id: str) -> str:
 
 
 def number_of(job_id: str) -> str:
-    """Returns the `cluster.proc` in a GlobalJobId."""
     return job_id.split("#")[1] if "#" in job_id else job_id
 
 

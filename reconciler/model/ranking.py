@@ -25,7 +25,6 @@ class Harm(NamedTuple):
 
     @property
     def findings(self) -> int:
-        """Returns the number of findings that are not ignored."""
         return self.critical + self.warning
 
     @property
@@ -85,7 +84,6 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def by_worst_cause(findings: Iterable[Finding]) -> list[Finding]:
-    """Returns the findings by level, and within a level those of the worst cause first."""
     causes = causes_of(worst_first(findings))
     ordered = (*cause.findings for cause in causes)
     return sorted(ordered, key=lambda finding: LEVELS.index(level(finding)))

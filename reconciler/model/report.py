@@ -23,8 +23,6 @@ class SourceStatus(Struct, frozen=True):
 
 
 class Seen(Struct, frozen=True):
-    """How much the schedds and collectors list."""
-
     schedds: int
     startds: int
     slots: int
@@ -32,8 +30,6 @@ class Seen(Struct, frozen=True):
 
 
 class Coverage(Struct, frozen=True, kw_only=True):
-    """How many startds answered in this cycle, and how many did not."""
-
     startds: int
     answered: int
     failed: int
@@ -155,5 +151,4 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def by_cause(findings: Iterable[Finding]) -> dict[tuple[str, Source], list[Finding]]:
-    """Groups findings by their check and the daemon at fault, keeping their order."""
     return gather(((finding.check, finding.blame), finding) for finding in findings)

@@ -44,13 +44,11 @@ class StartdSignals(Struct, frozen=True, kw_only=True):
 
 @lru_cache
 def version_of(condor_version: str) -> Version | None:
-    """Returns the major and minor number in a CondorVersion attribute."""
     found = re.search(r"\b(\d{1,3})\.(\d{1,3})\.\d", condor_version)
     return (int(found[1]), int(found[2])) if found else None
 
 
 def updated(known: StartdSignals, slots: Iterable[Slot]) -> StartdSignals:
-    """Returns what was known of a startd, with what its own slot ads now show."""
     version, counted = known.version, set()
     for slot in slots:
         if slot.processes:

@@ -102,7 +102,6 @@ class Snapshot:
 
     @cached_property
     def vouches(self) -> Vouches:
-        """Returns what every view can be relied on for."""
         return Vouches(*map(all, zip(*{view.vouches for view in self.views()}, strict=True)))
 
     def answers[A: Ad](self, query: AdQuery[A]) -> dict[Source, Sequence[A]]:
@@ -153,7 +152,6 @@ class Snapshot:
         return self.schedd_named(schedd_of(job_id))
 
     def schedd_ad(self, name: str) -> tuple[CollectorView, DaemonAd] | None:
-        """Returns the freshest ad of a schedd, and the collector that has it."""
         ads = [(c, c.schedds[name]) for c in self.collectors.values() if name in c.schedds]
         return min(ads, key=lambda pair: pair[0].age(pair[1].heard), default=None)
 
@@ -185,12 +183,10 @@ class Snapshot:
         return answered or before_broker or self.has_left(startd, address)
 
     def own_ad(self, slot_name: str) -> Slot | None:
-        """Returns a slot's ad in its startd's own answer."""
         startd = self.startd_of(slot_name)
         return self.named(startd.slots, slot_name) if startd else None
 
     def signals_of(self, startd: StartdView) -> signals.StartdSignals:
-        """Returns what this startd process is known to report, from memory and its answer."""
         cached = self._signals.get(startd.name)
         if cached is None:
             known = self.memory.daemon(startd.source)
@@ -237,7 +233,6 @@ class Snapshot:
 
     @cached_property
     def slot_of_job(self) -> dict[str, Slot]:
-        """Returns one slot for each job that any slot names."""
         return {slot.job: slot for slot in self.slots_with_jobs}
 
     @cached_property
@@ -271,7 +266,6 @@ class Snapshot:
         return Unpaired(jobs, [*slots, *unmet.values()])
 
     def claims_of(self, startd: StartdView) -> dict[str, Slot]:
-        """Returns the slots in a startd's own answer, by their claim."""
         if (claims := self._claims.get(startd.name)) is None:
             claims = self._claims[startd.name] = {s.claim: s for s in startd.slots if s.claim}
         return claims
@@ -312,7 +306,6 @@ class Snapshot:
 
     @cached_property
     def _answering(self) -> dict[tuple[str, int] | None, list[str]]:
-        """Returns the endpoints of the startds that answered with no broker, by host and port."""
         addresses = (*startd.processes for startd in self.startds.values())
         return gather((host_and_port(a), endpoint(a)) for a in addresses if not behind_broker(a))
 

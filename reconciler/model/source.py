@@ -17,8 +17,6 @@ class Source(NamedTuple):
 
 
 class Target(NamedTuple):
-    """A daemon at one of its addresses."""
-
     source: Source
     address: str
 

@@ -40,12 +40,10 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def verdict(self) -> Verdict:
-        """Returns the verdict that every interface shows."""
         return "unknown" if self.report is None or self.out_of_date else self.report.verdict
 
     @property
     def blind_spots(self) -> list[str]:
-        """Returns the reasons why the pool cannot be called clean, even with no finding."""
         if self.out_of_date:
             cause = f", and the last one crashed with {self.crash}" if self.crash else ""
             return [f"no cycle has finished for {duration(self.report_age)}{cause}"]

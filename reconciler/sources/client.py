@@ -26,8 +26,6 @@ _PRELOADED = ("live.client", "idle.judging", "rules", *(f"queries.{name}" for na
 
 @dataclass(frozen=True)
 class StartdDirectory:
-    """Where the startds are."""
-
     # The addresses of each startd in scope, likeliest first.
     addresses: dict[str, list[str]]
     # Each startd's view until it is asked.
@@ -62,7 +60,6 @@ class PoolClient(Protocol):
         return self, seconds
 
     def default_collectors(self) -> list[str]:
-        """Returns the collectors in this machine's HTCondor configuration."""
         return []
 
     def ask(
@@ -86,6 +83,5 @@ class PoolClient(Protocol):
         """Returns when the daemon gave its last answer, on one clock for all daemons."""
 
     def new_view[V: View](self, view_type: type[V], target: Target, **fields: Any) -> V:
-        """Returns the view of a daemon that has just answered."""
         fields |= {"vouches": self.vouches, "read_at": self.moment(target)}
         return view_type(source=target.source, address=target.address, state=State.OK, **fields)

@@ -25,7 +25,6 @@ def views_of[V: View](
 
 
 def carry_over(first: CollectorView, fresh: CollectorView) -> CollectorView:
-    """Returns a collector's fresh daemon ads together with its slots from the first look."""
     if not (first.answered and fresh.answered):
         return fresh
     return structs.replace(
@@ -40,7 +39,6 @@ def carry_over(first: CollectorView, fresh: CollectorView) -> CollectorView:
 
 
 def patch_slots(view: CollectorView, reply: CollectorView, names: set[str]) -> CollectorView:
-    """Returns the view with only the named slots replaced."""
     if not reply.answered:
         return reply
     slots, asked = dict(view.slots), {name.lower() for name in names}
@@ -73,7 +71,6 @@ def patch_jobs(view: ScheddView, reply: ScheddView) -> ScheddView:
 def startd_view(
     directory: StartdDirectory, attempts: list[Result], hung: set[Target]
 ) -> StartdView:
-    """Returns one view of a startd, from the result at each of its addresses."""
     unasked = directory.unasked[attempts[0].target.source.name]
     if any(result.value is None and result.failure is None for result in attempts):
         return unasked

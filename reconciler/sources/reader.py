@@ -56,7 +56,7 @@ class Reader:
         clock_start: float = 0.0,
         progress: Callable[[str], None] = lambda step: None,
     ) -> None:
-        """With `rotate`, a look asks a share of the startds, as `run` does; otherwise all."""
+        # With `rotate`, a look asks a share of the startds, as `run` does; otherwise all.
         self.settings = settings
         self.workers = workers
         self._rotate = rotate
@@ -67,7 +67,6 @@ class Reader:
         self.silent_collectors: dict[str, CollectorView] = {}
 
     def now(self) -> float:
-        """Returns the time on the watch clock."""
         return time.monotonic() - self._origin
 
     def collector_addresses(self) -> list[str]:
@@ -113,7 +112,6 @@ class Reader:
     def ask_startds(
         self, pool: Snapshot, names: Iterable[str], detailed: Collection[str] = ()
     ) -> Snapshot:
-        """Returns the pool with fresh views of those of these startds that may be asked."""
         unasked, limit = self._directory.unasked, self.settings.deadlines
         queries = [
             StartdQuery(
@@ -216,7 +214,6 @@ class Reader:
     def _ask_for_checks(
         self, pool: Snapshot, wanted: Iterable[tuple[AdQuery[Any], Source]]
     ) -> Snapshot:
-        """Returns the pool with the replies to these queries, from the daemons that answer."""
         pairs = ((q, v.target) for q, source in wanted if (v := pool.view(source)) and v.answered)
         replies = ask_for_ads(self.workers, pairs, self.settings.deadlines.of)
         return replace(pool, replies=pool.replies | replies)

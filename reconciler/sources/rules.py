@@ -25,8 +25,6 @@ _IDENTITY = {
 
 
 class RulesQuery(Query, frozen=True):
-    """The daemon picks the ads that break any rule, and the worker finds out which rules."""
-
     ad_type: AdType
     # The `when` of each rule, by name.
     rules: dict[str, str]

@@ -28,7 +28,6 @@ _ADVICE = {
 
 @contextmanager
 def as_user_errors(verb: Literal["read", "write"], path: Path) -> Iterator[None]:
-    """Turns a failure of the file into a UserError."""
     try:
         yield
     except (DBAPIError, sqlite3.Error, OSError, msgspec.DecodeError) as error:

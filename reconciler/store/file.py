@@ -13,7 +13,6 @@ _WAL_BYTES_KEPT = 32 << 20
 
 class DatabaseFile:
     def __init__(self, path: Path) -> None:
-        """Locks and checks the file, and creates or upgrades the database in it."""
         self._path = path
         with contextlib.ExitStack() as held:
             # Before locking, so that no .lock file appears beside another program's file.

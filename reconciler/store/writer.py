@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 
 
 class _Tables:
-    """The writers of all tables, which remember what the database holds."""
-
     def __init__(self, connection: Connection, loaded: Memory) -> None:
         self.connection = connection
         self.views = Views(connection)
@@ -84,7 +82,6 @@ class Store:
             file.close()
 
     def _opened(self) -> DatabaseFile:
-        """Returns the file, opened afresh if what we had open is no longer there."""
         if self._file and (loss := self._file.loss()):
             log.error(f"the database was {loss}, and its history is lost with it")
             self.last_loss = loss, time.monotonic()

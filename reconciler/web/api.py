@@ -20,8 +20,7 @@ FINDINGS_PER_PIECE = 500
 
 @dataclass
 class Api:
-    """The endpoints are async, so that they never queue for a thread behind a page."""
-
+    # The endpoints are async, so that they never queue for a thread behind a page.
     _settings: Callable[[], Settings]
     _status: Callable[[], Status]
 

@@ -72,7 +72,6 @@ _HELP = {
 
 
 def exposition(status: Status, settings: Settings) -> bytes:
-    """Returns all metrics in Prometheus's text format."""
     metrics: list[Metric] = []
     # While the first cycle is under way these are absent: a zero would say that all is well.
     if status.report or status.out_of_date:

@@ -24,7 +24,6 @@ def total_harm(report: Report) -> Harm:
 
 @once_per_report
 def harm_by_check(report: Report) -> dict[str, Harm]:
-    """Returns the harm of each check that has findings, worst first."""
     groups = gather((finding.check, finding) for finding in report.findings)
     harms = [(check, harm_of(group)) for check, group in groups.items()]
     return dict(sorted(harms, key=lambda each: each[1].rank))

@@ -22,8 +22,6 @@ _JOB_OR_CLUSTER = re.compile(r"([0-9]{1,12})(?:\.([0-9]{1,12}))?")
 
 
 class _Fit(IntEnum):
-    """How well one word matches a finding."""
-
     PART_OF_A_WORD = 0
     MENTIONED = 1
     NAMED = 2
@@ -68,7 +66,6 @@ def search(report: Report, typed: str) -> list[list[Finding]]:
 
 
 def _fits(word: str, positions: list[int], index: _Index) -> Iterator[tuple[int, _Fit]]:
-    """Yields those of the positions that have the word, each with how well it fits."""
     names, texts, members, owners = index
     # HTCondor's tools print an owner with a domain, which the job's own attribute lacks.
     named = set(owners.get(word.partition("@")[0], ()))

@@ -37,7 +37,6 @@ class Tile(NamedTuple):
 
 @once_per_report
 def tiles(report: Report) -> list[Tile]:
-    """Returns every machine, worst first, and equal ones in the order of their names."""
     found = gather((each.machine.lower(), each) for each in report.findings if each.machine)
     listed = {machine.name.lower(): machine for machine in report.machines}
     every = [

@@ -42,7 +42,6 @@ class ForkServer:
         self._start()
 
     def fork(self, pipe: Connection) -> Callable[[], None]:
-        """Starts a worker that serves the pipe, and returns a function that kills it."""
         with self._lock:
             if not (pid := self._request(pipe)) and self._has_forked:
                 self._process.kill()

@@ -39,7 +39,7 @@ def each_alone[T, R](
 def _work_through[T, R](
     work: Callable[[T], R], items: Sequence[T], cpu_seconds: float, pipe: Connection
 ) -> NoReturn:
-    """Should the parent die, the next result breaks the pipe and ends this process."""
+    # Should the parent die, the next result breaks the pipe and ends this process.
     try:
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         for item in items:

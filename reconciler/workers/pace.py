@@ -32,7 +32,6 @@ class Pace:
         self._cpu_seconds += cpu_seconds
 
     def has_room(self, ages: Sequence[float]) -> bool:
-        """Returns whether another query may start, given how long each running one has taken."""
         patience = self._patience() if self._over_network else math.inf
         return len(ages) < MAX_IN_FLIGHT and sum(age < patience for age in ages) < self._workers
 

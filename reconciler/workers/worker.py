@@ -61,7 +61,7 @@ class Result(NamedTuple):
 
 class Worker:
     def __init__(self, fork: Callable[[Connection], Callable[[], None]]) -> None:
-        """`fork` starts a process that serves a pipe, and returns a function that kills it."""
+        # `fork` starts a process that serves a pipe, and returns a function that kills it.
         self.pipe, theirs = Pipe()
         with theirs:
             self._kill = fork(theirs)
@@ -83,7 +83,7 @@ class Worker:
 
     @property
     def silent(self) -> bool:
-        """Whether nothing came for a whole deadline. The worker's alarm bounds a long answer."""
+        """Returns whether nothing came for a deadline. The worker's alarm bounds a long answer."""
         return time.monotonic() - self._heard > self.query.deadline
 
     def receive(self) -> Result | None:

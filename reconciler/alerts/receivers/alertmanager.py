@@ -15,7 +15,7 @@ from reconciler.model.finding import timestamp
 
 class Alertmanager:
     def __init__(self, config: alerts.Alertmanager, lifetime: float) -> None:
-        """A firing alert ends by itself unless it is sent again within `lifetime` seconds."""
+        # A firing alert ends by itself unless it is sent again within `lifetime` seconds.
         self._endpoint = Endpoint(config, "/api/v2/alerts")
         self._lifetime = lifetime
         self._remote_time_at_boot = time.time() - _uptime()

@@ -21,7 +21,6 @@ class Receiver(Protocol):
 
 
 def attempt(receiver: Receiver, message: Message) -> Undelivered | None:
-    """Sends the message once, and returns the failure, if any."""
     try:
         receiver.send(message)
     except Undelivered as failure:

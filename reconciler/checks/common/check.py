@@ -37,7 +37,6 @@ class Check:
     severity: Severity | None = None
 
     def not_analysed(self, pool: Snapshot) -> frozenset[Source]:
-        """Returns the daemons whose ads the workers could not analyse for this check."""
         failed = frozenset(
             source
             for query in self.queries
@@ -54,6 +53,5 @@ class Check:
         return self.not_analysed(pool) | unfinished
 
     def skipped(self, pool: Snapshot, subject: str) -> bool:
-        """Returns whether the analysis left this subject undecided."""
         undecided = (each.kind.oldest for each in pool.idle.judgements if each.unjudged)
         return self.analysis == "idle_jobs" and subject in chain(pool.idle.skipped, undecided)

@@ -29,7 +29,6 @@ class WaitingJobs:
 
     @cached_property
     def first(self) -> Judgement:
-        """Returns the judgement of the oldest job."""
         return min(self.judgements, key=lambda each: each.kind.seniority)
 
     @cached_property
@@ -113,13 +112,11 @@ def unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
 
 
 def unjudged_on_slots(pool: Snapshot, grace: int) -> Iterator[str]:
-    """Yields what a check that tries jobs on slots could not judge."""
     yield from unjudged(pool, grace)
     yield from jobs_that((each.unjudged, each) for each in pool.idle.judgements)
 
 
 def jobs_that(reasons: Iterable[tuple[str, Judgement]]) -> Iterator[str]:
-    """Yields a phrase for each reason that is not empty, with a count and an example."""
     by_reason = gather((reason, each.kind) for reason, each in reasons if reason)
     for reason, kinds in sorted(by_reason.items()):
         jobs = counted(sum(len(kind.idle_for) for kind in kinds), "idle job")

@@ -22,8 +22,6 @@ _NO_SIGN_OF_LIFE = (Failure.TIMED_OUT, Failure.NO_ROUTE)
 
 @dataclass(slots=True)
 class Run:
-    """A job that its schedd has on a slot, and that slot's startd."""
-
     pool: Snapshot
     schedd: ScheddView
     job: Job
@@ -62,7 +60,6 @@ class Run:
         return slot if slot and slot.state == "Claimed" and not slot.job else None
 
     def startd_lives_on(self) -> bool:
-        """Returns whether the startd's other claims show that it issued the job's claim."""
         held = next(iter(self.pool.claims_of(self.startd)), "")
         return bool(held) and issuer_of(held) == issuer_of(self.job.claim)
 

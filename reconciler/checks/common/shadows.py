@@ -70,8 +70,6 @@ class Shadow(StrEnum):
 
 
 class Shadows:
-    """Tells which of one schedd's jobs have a shadow, among those that no slot runs."""
-
     def __init__(self, pool: Snapshot, schedd: ScheddView, seen: RunsSeen) -> None:
         listed = pool.schedd_ad(schedd.name)
         self._schedd_started = listed[1].started if listed else 0

@@ -24,7 +24,7 @@ _MAY_HIDE = '(isString(AutoClusterAttrs) && !stringListIMember("Requirements", A
 def analyse(
     workers: Workers[PoolClient], pool: Snapshot, settings: Settings, graces: Mapping[str, int]
 ) -> IdleJobs:
-    """Of the jobs that have been idle for the shortest grace, and those that need none."""
+    """Judges the jobs that have been idle for the shortest grace, and those that need none."""
     reasons = ["DeferralTime =!= undefined", _MAY_HIDE]
     if graces:
         reasons.insert(0, f"(time() - EnteredCurrentStatus >= {min(graces.values())}) =?= true")
@@ -53,7 +53,7 @@ def judge(
     in_full: str = "",
     read_by_slots: Sequence[str] = (),
 ) -> tuple[IdleJobs, Breakdown | None]:
-    """The jobs that meet the constraint, and the Breakdown of the job `in_full`.
+    """Judges the jobs that meet the constraint, and the job `in_full` clause by clause.
 
     Slots may read any attribute of a job, so the first of two tries may only learn what to fetch.
     A good guess at `read_by_slots` saves the second.

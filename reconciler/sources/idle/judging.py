@@ -33,7 +33,7 @@ MAX_NAMES_IN_ALL = 1000
 # Processor time for one kind of job: this much, and more for each kind of slot.
 _SECONDS, _SECONDS_PER_SLOT = 2.0, 0.0005
 # Once this many of an owner's kinds have hung or crashed, the rest of them are skipped.
-_STRIKES = 2
+_MAX_FAILURES = 2
 
 
 class Judgements(Struct, frozen=True):
@@ -48,7 +48,7 @@ class Judgements(Struct, frozen=True):
 
 
 class _Outcome(NamedTuple):
-    """Empty for a kind that is past the limits."""
+    """The result for one kind of job. It is empty if the kind is too large or slow to evaluate."""
 
     judgement: Judgement | None = None
     breakdown: Breakdown | None = None
@@ -101,7 +101,7 @@ class JudgeQuery(Query, frozen=True):
         )
 
     def _slots(self, client: PoolClient, names: dict[str, str]) -> slots.Slots | None:
-        """None if they are not known: a file may hold none, or few of their attributes."""
+        """Returns the slots, or None if unknown: a file may hold none, or few attributes."""
         # A site may have resources of its own, which jobs request as they do memory.
         of_jobs = sorted({*kind.attributes for kind in self.kinds})
         requested = [name.removeprefix("request") for name in of_jobs if name.startswith("request")]
@@ -127,19 +127,19 @@ class JudgeQuery(Query, frozen=True):
         return {name: texts_of(by_name[name]) for name in needed}
 
     def _outcomes(self, judge: Judge, cpu_seconds: float) -> Iterator[tuple[JobKind, _Outcome]]:
-        """For as many of the kinds as there is time for."""
-        last_start, strikes = time.monotonic() + self.seconds_to_judge, Counter[str]()
-        results = each_alone(partial(self._outcome, judge, strikes), self.kinds, cpu_seconds)
+        """Yields the outcome of as many kinds of job as there is time for."""
+        last_start, failures = time.monotonic() + self.seconds_to_judge, Counter[str]()
+        results = each_alone(partial(self._outcome, judge, failures), self.kinds, cpu_seconds)
         with closing(results):
             for kind, outcome in zip(self.kinds, results, strict=True):
                 # The child that takes over inherits the count.
-                strikes[kind.owner] += outcome is None
+                failures[kind.owner] += outcome is None
                 yield kind, outcome or _Outcome()
                 if time.monotonic() > last_start:
                     return
 
-    def _outcome(self, judge: Judge, strikes: Counter[str], kind: JobKind) -> _Outcome:
-        if strikes[kind.owner] >= _STRIKES:
+    def _outcome(self, judge: Judge, failures: Counter[str], kind: JobKind) -> _Outcome:
+        if failures[kind.owner] >= _MAX_FAILURES:
             return _Outcome()
         try:
             if kind.oldest != self.in_full:
@@ -158,7 +158,6 @@ def _list_busy_devices(
     resource: str,
     properties: Sequence[str],
 ) -> None:
-    """Gives each slot with devices in use the list of all that it has."""
     unlike: dict[str, ClassAd] = {}
     names: list[str] = []
     for ad in ads:

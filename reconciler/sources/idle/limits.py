@@ -73,7 +73,6 @@ class LimitsReader:
     def add_limits(
         self, judgements: Sequence[Judgement], chosen: Callable[[Judgement], bool]
     ) -> list[Judgement]:
-        """Returns the judgements, with the limits on users and groups tried on the chosen ones."""
         result, rejected = list(judgements), last_rejected(judgements)
         places = [n for n, each in enumerate(result) if chosen(each)]
 
@@ -106,7 +105,6 @@ class LimitsReader:
         ]
 
     def _of_schedds(self, jobs: list[Judgement]) -> Iterable[Limits]:
-        """Yields for each job the limits that its schedd sets on its owner and project."""
         views = {job.kind.schedd: self._pool.schedds[job.kind.schedd] for job in jobs}
         versions = {name: self._pool.version_of(view) for name, view in views.items()}
         limiting = {name for name, each in versions.items() if signals.may_limit_each_user(each)}
@@ -132,7 +130,6 @@ class LimitsReader:
             yield limits
 
     def _of_negotiators(self, jobs: list[Judgement]) -> Iterable[Limits]:
-        """Yields for each job whether the constraints of every negotiator leave it out."""
         negotiated = [job for job in jobs if not job.on_schedd]
         targets = self._negotiators if negotiated else []
         negotiators = [
@@ -164,7 +161,6 @@ class LimitsReader:
     def _left_out(
         self, job: Judgement, settings: Mapping[str, str], meeting: Mapping[AdType, set[str] | None]
     ) -> Limits:
-        """Returns the first constraint of one negotiator that leaves the job out."""
         needed: dict[AdType, Sequence[str]] = {
             "submitter": list(filter(None, [quotas.submitter_of(job, self._submitters)])),
             "job": [job.kind.oldest],

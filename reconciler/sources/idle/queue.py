@@ -1,4 +1,4 @@
-"""Reads a schedd's idle jobs, in kinds."""
+"""Reads a schedd's idle jobs, and sorts them into kinds of job."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -47,13 +47,11 @@ class Queue(Struct, frozen=True):
 
     @property
     def flocks(self) -> bool:
-        """It is assumed where the schedd would not say."""
+        # Flocking is assumed where the schedd would not say.
         return self.policy.settings.get("FLOCK_TO") != ""
 
 
 class IdleJobsQuery(Query, frozen=True):
-    """Reads the jobs of one schedd that meet a constraint, and sorts them into kinds."""
-
     constraint: str
     read_by_slots: Sequence[str] = ()
     # A job that is to be a kind of its own.
@@ -132,13 +130,13 @@ class IdleJobsQuery(Query, frozen=True):
 
 
 def _is_genuine(job: Member) -> bool:
-    """A user can give a job another's GlobalJobId, and a remedy would then be aimed at that."""
+    # A user can give a job another's GlobalJobId, and a remedy would then be aimed at that.
     number = "" if job["ClusterId"] is None else f"{job['ClusterId']}.{job['ProcId']}"
     return isinstance(job["GlobalJobId"], str) and not is_forged(job["GlobalJobId"], number)
 
 
 def by_turns(kinds: Iterable[JobKind]) -> list[JobKind]:
-    """Owners take turns, and so do the clusters of each, so that none can use up a limit."""
+    """Orders kinds by turns of owners, and of their clusters, so that none uses up a limit."""
     by_owner: dict[str, dict[tuple[str, str], list[JobKind]]] = {}
     for kind in sorted(kinds, key=lambda kind: kind.seniority):
         cluster = kind.schedd, number_of(kind.oldest).partition(".")[0]

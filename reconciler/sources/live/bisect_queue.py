@@ -1,4 +1,4 @@
-"""Reads round jobs that cannot be parsed.
+"""Reads a queue in halves, to skip a job that breaks the whole reply.
 
 A schedd accepts expressions that nest deeper than the library parses. Any user can write one, and
 it fails every reply that holds it.

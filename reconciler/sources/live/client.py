@@ -79,7 +79,7 @@ class LiveClient(PoolClient):
 
 
 def live_workers() -> Workers[PoolClient]:
-    """Call it first, so that the library loads in the fork server while the rest loads here."""
+    """Starts the fork server. Call it first, so that HTCondor loads there while we load here."""
     return Workers(LiveClient())
 
 
@@ -104,7 +104,7 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
 
 
 def _with_its_time(ask: Callable[[str], list[ClassAd]], constraint: str) -> list[ClassAd]:
-    """A collector tells only when it last got an ad, but it can say whether its time is ours."""
+    # A collector tells only when it last got an ad, but it can say whether its time is ours.
     now = int(time.time())
     ads = ask(f"({constraint}) && time() >= {now - 1} && time() <= {now + 2}")
     for ad in ads:
@@ -129,7 +129,7 @@ def _attempt[T](target: Target, query: Callable[[], T]) -> T:
 
 
 def _diagnose(address: str, elapsed: float) -> Failure:
-    """The library words every failure alike. A plain connection and a ping tell them apart."""
+    """Returns why a query failed, by a connection and a ping: the library words all alike."""
     address = bracketed(address)
     try:
         # Behind a broker the address is private, and here it may be another machine's.
@@ -153,7 +153,7 @@ def _diagnose(address: str, elapsed: float) -> Failure:
 
 
 def _connected_to(address: str) -> str:
-    """Connects, and gives the address with a number for its host, as a ping needs it."""
+    """Connects, and returns the address with a number for its host, as a ping needs it."""
     place = host_and_port(address)
     if place is None:
         raise socket.gaierror

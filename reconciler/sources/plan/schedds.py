@@ -25,7 +25,7 @@ def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target
     for name in sorted({*collector.schedds for collector in collectors}):
         if listed := pool.schedd_ad(name):
             add(name, address_in(listed[1].address))
-    # With no address, an expected schedd fails, which is news only if a collector should list it.
+    # With no address, an expected schedd fails, which is a fault only if a collector is complete.
     complete = any(c.answered and not is_refilling(c, pool, refill_grace) for c in collectors)
     for expected in settings.scope.expected_schedds:
         if expected.address or complete:

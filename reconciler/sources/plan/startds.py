@@ -21,6 +21,7 @@ ROTATION = 300
 # Where every startd is behind a broker, this many are asked, to know that any can be.
 _BROKERED_SAMPLE = 3
 _LONGEST_REST = 3600
+_PROBE_DEADLINE = 10
 # Enough for a restart or two and a duplicate. More would let one name occupy the workers.
 _MAX_ADDRESSES = 4
 
@@ -35,7 +36,7 @@ def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
             found[name] += {slot.address for slot in listing.slots}
             listed_claims.update([slot.claim for slot in listing.slots])
     # These may have come from a job, now or in an earlier cycle.
-    hearsay: list[tuple[str, str]] = []
+    from_jobs: list[tuple[str, str]] = []
     left_out = pool.out_of_scope()
     suspects = {*each.must_read for each in pool.memory.findings.values()}
     for source, known in pool.memory.daemons.items():
@@ -45,14 +46,14 @@ def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
             found.setdefault(source.name, []).extend((known.address, *known.namesakes))
         # Another pool's machine is ours to ask only while a job of ours is on it.
         elif source in suspects:
-            hearsay.append((source.name, known.address))
+            from_jobs.append((source.name, known.address))
     # Nothing says whether an unlisted machine is in a narrowed scope, so it is left alone.
     claims = _claims_not_in(listed_claims, pool)
-    hearsay += [each for each in claims if each[0] in found or not settings.scope.machines]
+    from_jobs += [each for each in claims if each[0] in found or not settings.scope.machines]
 
     addresses = {name: _distinct(candidates) for name, candidates in found.items()}
     of_jobs, untrusted, refused = JobAddresses(pool, settings), set(), set()
-    for name, address in hearsay:
+    for name, address in from_jobs:
         known_at = addresses.setdefault(name, [])
         if len(_distinct([*known_at, address])) == len(known_at):
             continue
@@ -70,7 +71,6 @@ def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
 
 
 def _distinct(candidates: Iterable[str]) -> list[str]:
-    """Returns one address for each process, and no more than a name may have."""
     distinct: dict[str, str] = {}
     for address in filter(None, map(address_in, dict.fromkeys(candidates))):
         # A claim that was made before its startd found a broker names none.
@@ -80,7 +80,7 @@ def _distinct(candidates: Iterable[str]) -> list[str]:
 
 
 def whose_turn(pool: Snapshot, interval: float) -> list[str]:
-    """The startds that a cycle of `run` asks unsuspected: those that have waited longest."""
+    """Returns the startds that a cycle of `run` asks in turn: those that have waited longest."""
 
     def last_asked(name: str) -> float:
         asked = pool.memory.daemon(Source("startd", name)).last_asked
@@ -95,19 +95,19 @@ def whose_turn(pool: Snapshot, interval: float) -> list[str]:
 
 
 def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
-    """Each uses up its whole deadline, so a dark rack would leave no time to ask the others."""
+    # A failing startd uses its whole deadline, so a dead rack would leave no time for others.
     return sorted(names, key=lambda n: memory.daemon(Source("startd", n)).failing_since is not None)
 
 
 def hung_startds(workers: Workers[PoolClient], results: Iterable[Result]) -> set[Target]:
     """Returns the startds that timed out, although they accept connections."""
     silent = (result.target for result in results if result.failure is Failure.TIMED_OUT)
-    probes = [ConnectionQuery(target, 10) for target in silent if target.source.kind == "startd"]
+    probes = [ConnectionQuery(t, _PROBE_DEADLINE) for t in silent if t.source.kind == "startd"]
     return {result.target for result in workers.run(probes) if result.value}
 
 
 def _claims_not_in(listed_claims: set[str], pool: Snapshot) -> Iterable[tuple[str, str]]:
-    """Each such claim with its startd's name. A claim begins with that startd's address."""
+    """Returns the startd's name and address for each running job's claim that is not listed."""
     claims: dict[tuple[str, str], None] = {}
     for schedd in pool.schedds.values():
         for job in schedd.jobs.values():
@@ -124,7 +124,7 @@ def _unasked(
     state, failure = State.EXCUSED, None
     if not addresses:
         failure = Failure.UNTRUSTED_ADDRESS if refused else Failure.NO_ADDRESS
-    elif _resting(known, name, addresses[0], pool):
+    elif _backs_off(known, name, addresses[0], pool):
         failure = known.failure
     elif _allowed(name, pool, settings):
         state = State.NOT_ASKED
@@ -139,8 +139,8 @@ def _allowed(name: str, pool: Snapshot, settings: Settings) -> bool:
     return bool(listings) and all(name not in each.collector.off_limits for each in listings)
 
 
-def _resting(known: KnownDaemon, name: str, address: str, pool: Snapshot) -> bool:
-    """A startd that fails for a whole rotation waits as long again as it has, up to an hour."""
+def _backs_off(known: KnownDaemon, name: str, address: str, pool: Snapshot) -> bool:
+    """Returns whether to skip a startd: it waits as long as it has failed, up to an hour."""
     if known.failing_since is None or known.last_asked is None:
         return False
     if endpoint(address) != endpoint(known.address):

@@ -25,8 +25,6 @@ class DefaultCollectors(Query, frozen=True):
 
 
 class DaemonsQuery(Query, frozen=True):
-    """Reads a collector's clock, and the schedds and negotiators that it lists."""
-
     schedd_scope: str | None = None
 
     def run(self, client: PoolClient) -> CollectorView:

@@ -21,7 +21,7 @@ _ARITHMETIC = re.compile(r"[0-9]{1,9}(?: [*+] [0-9]{1,9}){1,9}")
 
 
 def decode[A: Ad](ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
-    """The ads as values, and how many were skipped because they have no name or id."""
+    """Returns the ads as values, and how many were skipped for lack of a name or id."""
     parse = msgspec.json.Decoder(into).decode
     values, skipped = [], 0
     for ad in ads:
@@ -39,7 +39,7 @@ def decode[A: Ad](ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
 
 
 def value_of(ad: ClassAd, attribute: str) -> Any:
-    """An attribute's value if it is a string, number or boolean; otherwise None.
+    """Returns an attribute's value if it is a string, number or boolean, or else None.
 
     A secret that it refers to is undefined, and so is an expression too costly to evaluate.
     """
@@ -63,7 +63,7 @@ def _constant(arithmetic: str) -> Any:
 
 
 def _evaluated(ad: ClassAd, into: type[Ad]) -> dict[str, Any]:
-    """Any attribute may be an expression, undefined, huge or of the wrong type."""
+    # Any attribute may be an expression, undefined, huge or of the wrong type.
     plain: dict[str, Any] = {}
     for attribute, wanted in _types(into).items():
         value = value_of(ad, attribute)

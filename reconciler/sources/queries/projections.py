@@ -42,7 +42,7 @@ _ODD_BYTE = re.compile(rb"[^A-Za-z0-9@#_-]")
 
 
 def one_of(attribute: str, values: Iterable[str]) -> str:
-    """A constraint that a daemon answers with one hash lookup per ad, however many the values.
+    """Returns a constraint that costs a daemon one hash lookup per ad, however many the values.
 
     They become the attribute names of a record, which also makes it ignore letter case. No escape
     survives the way to a daemon, so a value that needs one is a pattern, and may match a few more.

@@ -19,8 +19,6 @@ from reconciler.sources.saved.records import Record, select
 
 @dataclass
 class Answer:
-    """All that one daemon said at one look."""
-
     ads: dict[AdType, list[Record]] = field(default_factory=dict)
     # Its own clock at the time, and that time on a clock common to all daemons.
     clock: int = 0

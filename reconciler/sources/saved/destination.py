@@ -9,7 +9,7 @@ from reconciler.model.errors import UserError
 
 
 class Destination:
-    """If the capture is not finished, it is left as it was."""
+    """Makes the directory, and leaves it as it was if the capture is not finished."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory

@@ -61,7 +61,7 @@ class Banner(NamedTuple):
 
 
 def read(path: Path) -> Iterator[tuple[Record, Banner]]:
-    """Raises BadDump or OSError, perhaps after it has yielded ads."""
+    """Yields each ad of a file. Raises BadDump or OSError, perhaps after some ads."""
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_FILE:
             raise _too_large()
@@ -96,10 +96,10 @@ class _Scanner:
             start = _AD_START.search(self._text, self._at, self._at + MAX_AD)
             if start is None:
                 break
-            kind = start.lastgroup or ""
-            self._pass_over(start.start(kind), kind)
+            syntax = start.lastgroup or ""
+            self._pass_over(start.start(syntax), syntax)
             self._refill()
-            yield readers[kind](), self._banner
+            yield readers[syntax](), self._banner
             found_any = True
         if len(self._text) - self._at > MAX_AD:
             raise self._bad(f"has no ad in {MAX_AD >> 20} MiB of text, from")
@@ -117,7 +117,7 @@ class _Scanner:
             raise BadDump("holds no ads in the -long, -json or -xml format")
 
     def _refill(self) -> None:
-        """Any ad within the limit then lies whole in the text."""
+        """Reads on, so that any ad within the size limit lies whole in the text."""
         if self._ended or len(self._text) - self._at > MAX_AD:
             return
         more = self._file.read(2 * MAX_AD)
@@ -130,8 +130,7 @@ class _Scanner:
         self._text, self._at = self._text[self._at :] + more, 0
         self._ended = len(more) < 2 * MAX_AD
 
-    def _pass_over(self, end: int, next_kind: str) -> None:
-        """Reads the text between two ads."""
+    def _pass_over(self, end: int, next_format: str) -> None:
         between = self._text[self._at : end]
         if between.strip(", \t\n"):
             self._refuse_changed_ads(between)
@@ -144,7 +143,7 @@ class _Scanner:
                 self._banner = Banner(*banners[-1])
             self._closer = ""
             opening = between.rstrip()
-            if next_kind == "json" and opening.endswith("["):
+            if next_format == "json" and opening.endswith("["):
                 self._closer = "]"
             elif opening.rfind("<classads") > opening.rfind("</classads>"):
                 self._closer = "" if opening.endswith("<classads/>") else "</classads>"
@@ -198,7 +197,7 @@ class _Scanner:
             raise self._bad("is cut off in the middle of an ad at")
 
     def _is_cut_short(self, names: tuple[str, ...], record: Record) -> bool:
-        """The tools sort attributes by name, so the ads before it show how far it should go."""
+        # The tools sort attributes by name, so the ads before it show how far it should go.
         if not parses(record.values[-1], record.syntax):
             return True
         order = [name.lower() for name in names]
@@ -212,7 +211,7 @@ class _Scanner:
         return any(name > order[-1] for name in lacking)
 
     def _ends_in_a_name(self, rest: str) -> bool:
-        """Whether what follows the last -long ad is the beginning of another attribute."""
+        """Returns whether the beginning of another attribute follows the last -long ad."""
         name = rest.lstrip().removesuffix(" =").removesuffix(" ").lower()
         if not (self._last_places and re.fullmatch(_NAME, name)):
             return False

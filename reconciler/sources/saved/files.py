@@ -21,7 +21,7 @@ _COMMANDS = {
     "slots": "condor_status -long",
     "direct": "condor_status -direct MACHINE -long",
 }
-_KINDS: dict[str, AdType] = {
+_AD_TYPES: dict[str, AdType] = {
     "job": "job",
     "machine": "slot",
     "slot": "slot",
@@ -46,7 +46,7 @@ class _File(Contents):
 
 
 def open_files(jobs: Sequence[Path], slots: Sequence[Path], direct: Sequence[Path]) -> SavedClient:
-    """Raises UserError for a file that is not what its option takes."""
+    """Returns a client of the files. Raises UserError for one that its option does not take."""
     job_files, slot_files, direct_files = (
         [_read(path, role) for path in dict.fromkeys(paths)]
         for role, paths in zip(get_args(Role), (jobs, slots, direct), strict=True)
@@ -66,9 +66,9 @@ def _read(path: Path, role: Role) -> _File:
             if count > MAX_ADS:
                 raise BadDump(f"holds more than {MAX_ADS:,} ads, the limit for one file")
             # A collector shows absent ads only on request, and they are old by design.
-            if (kind := _kind(record)) and not record.is_true("Absent"):
-                file.ads.setdefault(kind, []).append(record)
-                if kind == "job":
+            if (ad_type := _type_of(record)) and not record.is_true("Absent"):
+                file.ads.setdefault(ad_type, []).append(record)
+                if ad_type == "job":
                     file.banners.append(banner)
         _must_suit_its_role(file, count)
     except BadDump as error:
@@ -78,9 +78,9 @@ def _read(path: Path, role: Role) -> _File:
     return file
 
 
-def _kind(record: Record) -> AdType | None:
+def _type_of(record: Record) -> AdType | None:
     if declared := record.text("MyType"):
-        return _KINDS.get(declared.lower())
+        return _AD_TYPES.get(declared.lower())
     # Output made with -attributes, or the remains of an ad that was cut.
     if record.has("State") or record.has("Activity"):
         return "slot"
@@ -88,16 +88,16 @@ def _kind(record: Record) -> AdType | None:
 
 
 def _must_suit_its_role(file: _File, count: int) -> None:
-    kind: AdType = "job" if file.role == "jobs" else "slot"
-    ads = file.ads.get(kind)
+    ad_type: AdType = "job" if file.role == "jobs" else "slot"
+    ads = file.ads.get(ad_type)
     if not ads:
         if "job" in file.ads:
             raise BadDump("holds jobs, not slots; give it as --jobs")
         if "slot" in file.ads:
             raise BadDump("holds slots, not jobs; give it as --slots or --direct")
         # condor_q prints nothing for an empty queue.
-        if count or kind == "slot":
-            raise BadDump(f"holds no {kind} ads")
+        if count or ad_type == "slot":
+            raise BadDump(f"holds no {ad_type} ads")
         return
     if any(map(_is_of_one_run, ads)):
         raise BadDump(
@@ -106,42 +106,42 @@ def _must_suit_its_role(file: _File, count: int) -> None:
         )
     if len(ads) > 1 and all(len(ad.values) == 1 for ad in ads):
         raise BadDump("has one attribute to an ad, or a blank line after every line")
-    if not any(not _lacking(ad, kind) for ad in ads):
-        raise BadDump(f"has no {kind} ad with {_lacking(ads[0], kind)}")
+    if not any(not _lacking(ad, ad_type) for ad in ads):
+        raise BadDump(f"has no {ad_type} ad with {_lacking(ads[0], ad_type)}")
     for ad, end in ((ads[0], "first"), (ads[-1], "last")):
-        if lacking := _lacking(ad, kind):
-            raise BadDump(f"is cut off: its {end} {kind} ad has no {lacking}")
-    if all(_unreadable(ad, kind) for ad in ads):
-        name = _unreadable(ads[0], kind)
+        if lacking := _lacking(ad, ad_type):
+            raise BadDump(f"is cut off: its {end} {ad_type} ad has no {lacking}")
+    if all(_unreadable(ad, ad_type) for ad in ads):
+        name = _unreadable(ads[0], ad_type)
         cause = damage.changed_characters("\n".join(ads[0].values))
-        raise BadDump(cause or f"has no {kind} ad whose {name} is written as HTCondor writes it")
+        raise BadDump(cause or f"has no {ad_type} ad whose {name} is written as HTCondor writes it")
 
 
 def _is_of_one_run(ad: Record) -> bool:
-    """A user can give a job either mark, so an ad from a queue or its history is never one."""
+    # A user can give a job either mark, so an ad from a queue or its history is never one.
     marked = ad.has("EpochWriteDate") or ad.has("StarterExitStatus")
     return marked and not (ad.has("ServerTime") or ad.has("JobFinishedHookDone"))
 
 
-def _lacking(ad: Record, kind: AdType) -> str | None:
-    """An attribute that every ad has and that nothing can be judged without."""
+def _lacking(ad: Record, ad_type: AdType) -> str | None:
+    """Returns a missing attribute that every ad has, and that every check needs."""
     needed = ["Name", "State", "Activity"]
-    if kind == "job":
+    if ad_type == "job":
         numbered = ad.has("ClusterId", "ProcId")
         needed = ["JobStatus"] if numbered else ["GlobalJobId", "JobStatus"]
     return next((name for name in needed if not ad.has(name)), None)
 
 
-def _unreadable(ad: Record, kind: AdType) -> str | None:
+def _unreadable(ad: Record, ad_type: AdType) -> str | None:
     """Returns an attribute that no check can do without, if its value is not of its type."""
-    if kind == "job" and ad.number("JobStatus") is None:
+    if ad_type == "job" and ad.number("JobStatus") is None:
         return "JobStatus"
-    texts = ["GlobalJobId"] if kind == "job" else ["Name", "State", "Activity"]
+    texts = ["GlobalJobId"] if ad_type == "job" else ["Name", "State", "Activity"]
     return next((name for name in texts if ad.has(name) and not ad.text(name)), None)
 
 
 def _must_be_comparable(files: Sequence[_File], with_each_other: bool) -> None:
-    """An attribute that was left out of a file must not pass for one that a slot lacks."""
+    # An attribute that was left out of a file must not pass for one that a slot lacks.
     held = [
         (file, {n for n in _RUN if any(ad.has(n) for ad in file.ads["slot"])}) for file in files
     ]

@@ -52,7 +52,7 @@ class Record(NamedTuple):
         return all(name.lower() in self.places for name in names)
 
     def text(self, name: str) -> str:
-        """The attribute's value if it is a string, or else ""."""
+        """Returns the attribute's value if it is a string, or else ""."""
         text = self._written(name)
         if not (text.startswith('"') and len(text) < MAX_EXPRESSION):
             return ""
@@ -68,8 +68,8 @@ class Record(NamedTuple):
     def is_true(self, name: str) -> bool:
         return self._written(name).lower() == "true"
 
-    def setting(self, name: str, text: str) -> Record:
-        """A copy in which the attribute is this expression."""
+    def replaced(self, name: str, text: str) -> Record:
+        """Returns a copy in which the attribute is this expression."""
         kept = {n: self.syntax(self.values[place]) for n, place in self.places.items()}
         kept[name.lower()] = text
         return Record.of(tuple(kept), tuple(kept.values()))
@@ -82,7 +82,7 @@ class Record(NamedTuple):
 def select(
     records: Iterable[Record], attributes: Iterable[str], constraint: str, now: int
 ) -> Iterator[ClassAd]:
-    """See `PoolClient.ask`. `now` is the time on the daemon's clock when the ads were saved."""
+    """Answers as `PoolClient.ask` does. `now` is the daemon's clock when the ads were saved."""
     if constraint != "true":
         records = filter(_test_of(constraint, now), records)
     wanted = _Projection(attributes, now)
@@ -117,7 +117,6 @@ class _Projection:
         self._now = now
 
     def of(self, record: Record) -> str:
-        """The text of an ad with the attributes asked for, and all that they refer to."""
         places, values, syntax = record
         labels, parts = self._labels, []
         pending = [name for name in labels if name in places]

@@ -16,7 +16,7 @@ def for_files(settings: Settings) -> Settings:
 
 
 def for_capture(settings: Settings, manifest: Manifest) -> Settings:
-    """Raises UserError if they read what was not captured, which would pass for undefined."""
+    """Refuses settings that read what was not captured, which would pass for undefined."""
     scope = settings.scope
     expressions: list[tuple[str, AdType, str | bool | None]] = [
         *((f"The rule {r.name}", r.ad, r.when) for r in settings.rules if r.enabled),
@@ -24,12 +24,12 @@ def for_capture(settings: Settings, manifest: Manifest) -> Settings:
         ("scope.machines", "slot", scope.machines),
         ("scope.direct", "slot", scope.direct),
     ]
-    for owner, kind, text in expressions:
-        held = {name.lower() for name in manifest.attributes.get(kind, ())}
+    for where, ad_type, text in expressions:
+        held = {name.lower() for name in manifest.attributes.get(ad_type, ())}
         for name in attributes_read(text) if isinstance(text, str) else ():
             if name.lower() not in held:
                 raise UserError(
-                    f"{owner} reads {name}, which this capture does not hold. Leave it out of the "
+                    f"{where} reads {name}, which this capture does not hold. Leave it out of the "
                     "settings, or take a new capture with the same --config."
                 )
     return settings.model_copy(update={"deadlines": _DEADLINES, "settle": manifest.settle})

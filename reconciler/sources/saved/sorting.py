@@ -19,8 +19,6 @@ _PAST = ("EnteredCurrentStatus", "QDate", "ShadowBday", "LastJobLeaseRenewal")
 
 @dataclass(kw_only=True)
 class Contents:
-    """Of one file."""
-
     ads: dict[AdType, list[Record]] = field(default_factory=dict)
     # For each job, the banner that it stood under.
     banners: list[Banner] = field(default_factory=list)
@@ -38,12 +36,12 @@ def by_daemon(
 
 
 def _collectors(files: Sequence[Contents]) -> Look:
-    """Each file is a view of its own, since nothing says that two are of one collector."""
+    # Each file is a view of its own, since nothing says that two are of one collector.
     look = {}
     for number, file in enumerate(files, 1):
         name = _stand_in_name(number, files)
         ads: dict[AdType, list[Record]]
-        ads = {kind: of_kind for kind, of_kind in file.ads.items() if kind != "job"}
+        ads = {ad_type: records for ad_type, records in file.ads.items() if ad_type != "job"}
         ads["slot"] = _newest_of_each(ads["slot"])
         clock = _latest((*each for each in ads.values()), "LastHeardFrom")
         if len(own := ads.get("collector", [])) == 1:
@@ -57,7 +55,7 @@ def _collectors(files: Sequence[Contents]) -> Look:
 
 
 def _newest_of_each(slots: list[Record]) -> list[Record]:
-    """One slot twice, as when output is appended to a file, is not two slots."""
+    # One slot twice, as when output is appended to a file, is not two slots.
     newest: dict[tuple[str, str] | int, Record] = {}
     for place, slot in enumerate(slots):
         name = slot.text("Name").lower()
@@ -68,7 +66,7 @@ def _newest_of_each(slots: list[Record]) -> list[Record]:
 
 
 def _startds(files: Sequence[Contents], collectors: Look) -> Look:
-    """Where a startd is in several files, the latest speaks for it."""
+    # Where a startd is in several files, the latest speaks for it.
     answers: dict[tuple[str, str], tuple[Target, Answer]] = {}
     for file in files:
         by_process = gather(
@@ -97,7 +95,7 @@ def _skews(collectors: Look) -> dict[str, int]:
 
 
 def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
-    """A queue may be spread over several files. It is as old as the oldest of them."""
+    # A queue may be spread over several files. It is as old as the oldest of them.
     addresses = {
         ad.text("Name").lower(): address_in(ad.text("MyAddress"))
         for answer in collectors.values()
@@ -109,10 +107,10 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
         for job, banner in zip(file.ads.get("job", ()), file.banners, strict=True):
             if not job.has("GlobalJobId") and job.has("ClusterId", "ProcId"):
                 job_id = f"{job.number('ClusterId')}.{job.number('ProcId')}"
-                job = job.setting("GlobalJobId", classad_string(job_id))
+                job = job.replaced("GlobalJobId", classad_string(job_id))
             if _has_left(job) and job.number("JobStatus") == JobStatus.REMOVED:
                 # This keeps it from being taken for a removed job that is stuck in the queue.
-                job = job.setting("LeaveJobInQueue", "true")
+                job = job.replaced("LeaveJobInQueue", "true")
             job_id = job.text("GlobalJobId")
             name = schedd_of(job_id) or banner.name or _stand_in_name(number, files)
             queues.setdefault(name, {})[job_id] = job
@@ -134,12 +132,12 @@ def _schedds(files: Sequence[Contents], collectors: Look) -> Look:
 
 
 def _has_left(job: Record) -> bool:
-    """A history holds jobs whose clean-up is done, and has no ServerTime as condor_q gives."""
+    # A history holds jobs whose clean-up is done, and has no ServerTime as condor_q gives.
     return job.has("JobFinishedHookDone") and not job.has("ServerTime")
 
 
 def _join_by_number(schedds: Look, answers: Iterable[Answer]) -> None:
-    """A job known only as `cluster.proc` is the job of that number on the slot that it names."""
+    # A job known only as `cluster.proc` is the job of that number on the slot that it names.
     runs = {
         (job.text("RemoteHost").lower(), job.text("GlobalJobId"))
         for answer in schedds.values()
@@ -150,7 +148,7 @@ def _join_by_number(schedds: Look, answers: Iterable[Answer]) -> None:
         for place, slot in enumerate(slots):
             number = number_of(slot.text("GlobalJobId"))
             if number and (slot.text("Name").lower(), number) in runs:
-                slots[place] = slot.setting("GlobalJobId", classad_string(number))
+                slots[place] = slot.replaced("GlobalJobId", classad_string(number))
 
 
 def _stand_in_name(number: int, files: Sequence[Contents]) -> str:

@@ -27,7 +27,7 @@ def from_long(text: str) -> str:
 
 
 def from_json(value: Any, depth: int = 0) -> str:
-    """Raises RecursionError past MAX_NESTING."""
+    """Converts a JSON value. Raises RecursionError past MAX_NESTING."""
     if type(value) is not dict and type(value) is not list:
         return _json_scalar(value)
     if depth >= MAX_NESTING:
@@ -38,7 +38,7 @@ def from_json(value: Any, depth: int = 0) -> str:
 
 
 def from_xml(text: str) -> str:
-    """Takes what lies between <a> and </a>."""
+    """Converts what lies between <a> and </a>."""
     text = _with_bytes(text)
     if plain := _XML_TEXT.fullmatch(text):
         return plain[2] if plain[1] == "i" else f'"{plain[2]}"'
