@@ -90,6 +90,28 @@ def with_crashing_cycle(directory, switch):
     )
 
 
+def replaying(directory, capture):
+    """Its `run` reads a capture, and gives every open finding a second look in each cycle."""
+    return _command(
+        directory / "replaying",
+        f"""
+        import pathlib
+        from reconciler import daemon
+        from reconciler.cycle import lifecycle
+        from reconciler.sources.saved import replay
+        from reconciler.sources.saved.capture import open_capture
+        from reconciler.workers.batches import Workers
+
+        def replaying(_, settings, serve=daemon.serve):
+            manifest, client = open_capture(pathlib.Path({str(capture)!r}))
+            return serve(Workers(client), lambda: replay.for_capture(settings(), manifest))
+
+        daemon.serve = replaying
+        lifecycle.REVERIFY_AFTER = 0
+        """,
+    )
+
+
 def _command(path, alteration):
     body = textwrap.dedent(alteration) + "from reconciler.cli import main\nmain()\n"
     guarded = 'if __name__ == "__main__":' + textwrap.indent(body, "    ")
