@@ -81,9 +81,9 @@ def test_a_job_behind_more_hopeless_ones_than_its_schedd_offers_is_told_why(make
         "150 jobs of the same owner that no slot can run are ahead of it, and its schedd offers "
         f"the negotiator only {offers}"
     )
-    assert (finding["subject"], finding["evidence"]["likely_causes"]) == (starved, [cause])
-    assert "It has no rejection from the negotiator" in finding["summary"]
     assert cause in finding["summary"]
+    assert "It has no rejection from the negotiator" in finding["summary"]
+    assert (finding["subject"], finding["evidence"]["likely_causes"]) == (starved, [cause])
     assert cause in pool.cli("explain", starved, "--json").json["verdict"]
 
     pool.tool("condor_hold", "1")

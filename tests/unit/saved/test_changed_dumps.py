@@ -131,6 +131,17 @@ def test_the_last_value_of_an_attribute_wins(path, repeated, end):
     assert read_back(path, ["JobStatus", "ProcId"]) == [{"JobStatus": "5", "ProcId": "0"}]
 
 
+def test_check_judges_an_ad_by_the_last_value_of_an_attribute(path, tmp_path):
+    lines = text_of([job(1)], "long").rstrip().split("\n")
+    path.write_text("\n".join([*lines, *lines[:3], "JobStatus = 5", ""]))
+    settings = tmp_path / "settings.toml"
+    settings.write_text('rules = [{ name = "held", ad = "job", when = "JobStatus == 5" }]')
+
+    result = cli("check", "--jobs", path, "--config", settings, "--json")
+
+    assert subjects(result, "held") == {job(1)["GlobalJobId"]}
+
+
 def test_an_old_history_beside_the_queue_does_not_put_the_schedds_clock_back(path, tmp_path):
     left = job(1, on=None, age=7 * 86400, JobStatus=4, JobFinishedHookDone=1)
     del left["ServerTime"]
