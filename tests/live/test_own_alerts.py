@@ -101,7 +101,8 @@ def test_a_receiver_and_a_database_that_stay_down(pool, run, receiver):
 
 
 def test_the_heartbeat_stops_while_nobody_could_be_told(pool, run, receiver, switch):
-    service = run(heartbeat_to(switch))
+    # The ghost is this pool's only startd. Asked and silent, it would leave the verdict unknown.
+    service = run(heartbeat_to(switch) + "[scope]\ndirect = false\n")
 
     def misses_beats():
         beats = len(switch.requests)

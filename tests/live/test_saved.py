@@ -60,7 +60,7 @@ def save(pool, path, *command):
 def timeless(findings):
     """Ages grow from one read to the next."""
     text = json.dumps(findings)
-    text = re.sub(r'"(since|\w*seconds\w*|\w+_for)": ("[^"]*"|-?\d+)', r'"\1": 0', text)
+    text = re.sub(r'"(since|began|\w*seconds\w*|\w+_for)": ("[^"]*"|-?\d+)', r'"\1": 0', text)
     return json.loads(re.sub(r"\b\d+ (s|min)\b", "N", text))
 
 

@@ -9,7 +9,7 @@ from tests.support.waiting import wait_for
 def test_a_hidden_job_misses_its_window_and_is_rescheduled(make_pool):
     pool = make_pool(startds=1, slots=1, settings=CARELESS_AUTOCLUSTERS)
     hidden, later = pool.hide_in_autocluster(due_in=1, window=2)
-    cron = pool.submit_job(cron_minute=0, requirements="time() < 5")
+    cron = pool.submit_job(cron_minute=0, requirements="time() > 4000000000")
     pool.tool("condor_qedit", job_id(cron), "DeferralTime", 1000)
     ad = pool.job(hidden)
     wait_for(lambda: time.time() > ad["DeferralTime"] + ad["DeferralWindow"])
