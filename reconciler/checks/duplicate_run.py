@@ -31,7 +31,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         # A run that its schedd never knew of goes on until its lease ends. The job's previous run,
         # which the schedd did see end, may only be clearing up.
         will_last = job.entered_status and {slot.name for _, slot in surplus} != {job.last_slot}
-        views = (view for best, _ in live for view in (schedd, best.startd, best.read_from))
+        views = (*(schedd, best.startd, best.read_from) for best, _ in live)
         yield Suspicion(
             subject=runs.subject(job),
             fingerprint=(job.run, [(slot.name, slot.claim) for _, slot in live]),

@@ -7,7 +7,7 @@ from reconciler.checks.common import collector_ads, evidence, runs
 from reconciler.checks.common.check import Check
 from reconciler.model.action import InvalidateAd
 from reconciler.model.ads import Slot
-from reconciler.model.finding import Confidence, Description, Suspicion
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import endpoint, parent_of
 from reconciler.model.snapshot import Listing, Snapshot
 from reconciler.model.text import duration
@@ -32,8 +32,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
                     continue
                 if confirmed or not startd.ok or 0 < ad.heard <= overdue:
                     describe = partial(_describe, pool, collector, ad, confirmed)
-                    confidence: Confidence = "confirmed" if confirmed else "probable"
-                    yield collector_ads.suspicion(collector, ad, startd, describe, confidence)
+                    yield collector_ads.suspicion(collector, ad, startd, describe, confirmed)
 
 
 def _unconfirmed(listing: Listing, startd: StartdView, own: set[str], overdue: int) -> list[Slot]:

@@ -17,10 +17,9 @@ lazy from reconciler.config import Settings
 lazy from reconciler.cycle import cycle
 lazy from reconciler.cycle.contact import no_pool
 lazy from reconciler.model.memory import Memory
-lazy from reconciler.sources.client import PoolClient
+lazy from reconciler.sources.client import PoolWorkers
 lazy from reconciler.sources.live.client import live_workers
 lazy from reconciler.sources.reader import Reader
-lazy from reconciler.workers.batches import Workers
 
 Files = tuple[Path, ...]
 _STDIN = Path("/dev/stdin")
@@ -84,7 +83,7 @@ def check(
 
 
 def check_once(
-    workers: Workers[PoolClient], settings: Settings, as_of: datetime | None, as_json: bool
+    workers: PoolWorkers, settings: Settings, as_of: datetime | None, as_json: bool
 ) -> int:
     """Prints one cycle's report. Saved ads are dated `as_of`, so they read the same on any day."""
 

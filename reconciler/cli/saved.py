@@ -12,7 +12,7 @@ from reconciler.checks.common.collector_ads import AD_LIFETIME
 from reconciler.cli import options, output, service_files
 from reconciler.config import Settings
 from reconciler.model.text import duration
-from reconciler.sources.client import PoolClient
+from reconciler.sources.client import PoolWorkers
 from reconciler.sources.saved import replay
 from reconciler.sources.saved.capture import open_capture
 from reconciler.sources.saved.files import open_files
@@ -24,7 +24,7 @@ _YEAR_3000 = 32_503_680_000
 
 
 class Replay(NamedTuple):
-    workers: Workers[PoolClient]
+    workers: PoolWorkers
     settings: Settings
     read_at: datetime | None
 

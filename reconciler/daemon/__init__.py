@@ -18,10 +18,10 @@ from reconciler.daemon.repeats import Repeats
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.service import Service
 from reconciler.daemon.watcher import Watcher
-from reconciler.sources.client import PoolClient
+from reconciler.sources.client import PoolWorkers
 from reconciler.store.writer import Store
 from reconciler.web.server import WebServer
-from reconciler.workers.batches import Stopped, Workers
+from reconciler.workers.batches import Stopped
 
 log = structlog.get_logger(__name__)
 
@@ -31,7 +31,7 @@ STOP_WITHIN = 4
 _TICK = 0.25
 
 
-def serve(workers: Workers[PoolClient], load_settings: Callable[[], Settings]) -> int:
+def serve(workers: PoolWorkers, load_settings: Callable[[], Settings]) -> int:
     """Runs until SIGTERM or SIGINT. Raises UserError if it cannot start."""
     events = _handle_signals(workers)
     with logs.configured() as repeats:
@@ -41,7 +41,7 @@ def serve(workers: Workers[PoolClient], load_settings: Callable[[], Settings]) -
 
 
 def _run_until_stopped(
-    workers: Workers[PoolClient],
+    workers: PoolWorkers,
     load_settings: Callable[[], Settings],
     events: SimpleQueue[Event],
     repeats: Repeats,
@@ -76,7 +76,7 @@ def _run_until_stopped(
         systemd.notify("STOPPING=1")
 
 
-def _handle_signals(workers: Workers[PoolClient]) -> SimpleQueue[Event]:
+def _handle_signals(workers: PoolWorkers) -> SimpleQueue[Event]:
     # Unlike an Event or a Queue, this is safe to use from a signal handler.
     events: SimpleQueue[Event] = SimpleQueue()
 

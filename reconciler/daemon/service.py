@@ -21,10 +21,10 @@ from reconciler.daemon.outages import BriefOutages, FailureNotingReader
 from reconciler.model.errors import UserError
 from reconciler.model.status import Status
 from reconciler.model.text import shortened
-from reconciler.sources.client import PoolClient
+from reconciler.sources.client import PoolWorkers
 from reconciler.sources.reader import Reader
 from reconciler.store.writer import Store
-from reconciler.workers.batches import Stopped, Workers
+from reconciler.workers.batches import Stopped
 
 log = structlog.get_logger(__name__)
 
@@ -35,7 +35,7 @@ _WAIT_FOR_SAVE = 10
 class Service:
     def __init__(
         self,
-        workers: Workers[PoolClient],
+        workers: PoolWorkers,
         settings: Settings,
         store: Store,
         on_delivered: Callable[[], None],

@@ -12,28 +12,27 @@ from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Target
 from reconciler.model.views import CollectorView
-from reconciler.sources.client import PoolClient
+from reconciler.sources.client import PoolWorkers
 from reconciler.sources.idle import analysis
 from reconciler.sources.idle.limits import LimitsReader
 from reconciler.sources.queries.collector import SlotsQuery
 from reconciler.sources.queries.projections import one_of
 from reconciler.sources.queries.schedd import JobsQuery
 from reconciler.sources.reader import CheckNeeds, Reader
-from reconciler.workers.batches import Workers
 
 
 class FocusedReader(Reader):
-    def __init__(self, workers: Workers[PoolClient], settings: Settings, focus: Focus) -> None:
+    def __init__(self, workers: PoolWorkers, settings: Settings, focus: Focus) -> None:
         super().__init__(workers, settings)
         self._focus = focus
         self._judged: IdleJobs | None = None
         self.breakdown: Breakdown | None = None
 
     def _all_slots(self, view: CollectorView) -> SlotsQuery:
-        scope = self.settings.scope
-        direct = scope.direct if isinstance(scope.direct, str) and self._focus.slots else None
-        deadline = self.settings.deadlines.collector
-        return SlotsQuery(view.target, deadline, view, self._focus.slots, None, direct)
+        query, slots = super()._all_slots(view), self._focus.slots
+        return structs.replace(
+            query, names=slots, direct_scope=query.direct_scope if slots else None
+        )
 
     def _all_jobs(self, target: Target, needs: CheckNeeds) -> JobsQuery:
         name = target.source.name.lower()

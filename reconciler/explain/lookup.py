@@ -31,8 +31,7 @@ class _SlotEntry(Ad, frozen=True):
     slot: str = field(default="", name="Name")
 
 
-class Entry(Ad, frozen=True):
-    job: str = field(default="", name="GlobalJobId")
+class Entry(_SlotEntry, frozen=True):
     slot: str = field(default="", name="RemoteHost")
     status: int = field(default=0, name="JobStatus")
     owner: str = field(default="", name="Owner")
@@ -80,8 +79,7 @@ class Lookup:
         return self._job(typed, job_id) if job_id else self._place(typed)
 
     def _job(self, typed: str, parts: re.Match[str]) -> Focus:
-        names = [target.source.name for target in self._schedds]
-        chosen = _meant(parts["schedd"], names) if parts["schedd"] else names
+        chosen = _meant(parts["schedd"], [target.source.name for target in self._schedds])
         asked = [target for target in self._schedds if target.source.name in chosen]
         wanted = f"ClusterId == {int(parts['cluster'])}"
         number = str(int(parts["cluster"]))
@@ -94,9 +92,8 @@ class Lookup:
         if not found:
             # It may have left its queue and still be on a slot.
             on_slots = self._slots(f"regexp({classad_string(pattern)}, GlobalJobId)")
-            owners = {schedd_of(entry.job) for entry in on_slots}
-            owners = set(_meant(parts["schedd"], owners)) if parts["schedd"] else owners
-            found = [Entry(job=e.job) for e in on_slots if schedd_of(e.job) in owners]
+            chosen = _meant(parts["schedd"], {schedd_of(entry.job) for entry in on_slots})
+            found = [Entry(job=e.job) for e in on_slots if schedd_of(e.job) in chosen]
         if not found:
             raise self._missing(
                 f"No queue or slot has job {typed}. If it has ended, see condor_history."
@@ -126,7 +123,7 @@ class Lookup:
         slots = self._slots(_on_host("Name", [host]))
         on_it = f"({JOB_ON_A_SLOT}) && {_on_host('RemoteHost', [host])}"
         jobs = self._ask(self._schedds, AdQuery("schedd", "job", Entry, on_it))
-        entries: list[Entry | _SlotEntry] = [*jobs, *slots]
+        entries = [*jobs, *slots]
         names = {e.slot.lower(): e.slot for e in entries if e.slot}
         # A startd with a name of its own is typed as "name@host", and stands for its slots.
         as_slot = _meant(typed.rstrip("."), names.values()) if prefix else []
@@ -169,8 +166,10 @@ class Lookup:
         return UserError("\n".join([message, *unread]))
 
 
-def _meant(typed: str, names: Iterable[str]) -> list[str]:
+def _meant(typed: str | None, names: Iterable[str]) -> list[str]:
     """Returns the name that was typed, in any case, or else all that it is short for."""
+    if typed is None:
+        return list(names)
     typed, names = typed.lower(), sorted({name.lower(): name for name in names}.values())
     exact = [name for name in names if name.lower() == typed]
     return exact or [name for name in names if name.lower().startswith((f"{typed}.", f"{typed}@"))]

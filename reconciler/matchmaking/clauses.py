@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
+
+from msgspec import Struct
 
 from reconciler.matchmaking.certainty import inputs
 from reconciler.matchmaking.expressions import OPAQUE
@@ -21,11 +22,10 @@ class TooComplex(ValueError):
     """An expression is past a limit, or its brackets do not pair."""
 
 
-@dataclass
-class _Level:
+class _Level(Struct):
     start: int
     end: int = 0
-    ands: list[int] = field(default_factory=list)
+    ands: list[int] = []
     # It holds `||` or `?`, which bind more loosely than `&&`.
     whole: bool = False
 

@@ -14,16 +14,10 @@ from reconciler.model.ads import Job, JobStatus, Slot
 
 Version = tuple[int, int]
 
-# From these versions on, a slot's ad says whether its job is in a cgroup; a shadow marks a
-# disconnect at once; and NumPids counts the processes of a job's nested cgroups too.
+# From these versions on, a slot's ad says whether its job is in a cgroup, and NumPids counts the
+# processes of a job's nested cgroups too.
 _MARKS_CGROUPS = (23, 3)
-_MARKS_DISCONNECTS = (23, 5)
 _COUNTS_NESTED_CGROUPS = (24, 8)
-# From these on, a schedd offers local jobs all its cores and not one; a user or project can have
-# a MaxJobsRunning; and a user with many transfers queued gets no match.
-_OFFERS_ALL_CORES = (24, 12)
-_LIMITS_EACH_USER = (25, 4)
-_CURBS_EACH_USER = (25, 11)
 # The only release series that has data slots, but no IsDataSlot attribute.
 _UNMARKED_DATA_SLOTS = (25, 10)
 # A job in any other state may rightly be on a slot. A Blocked job is, while its files are staged.
@@ -75,19 +69,22 @@ def counts_processes(startd: StartdSignals, slot: Slot) -> bool:
 
 def marks_disconnects(schedd: Version | None) -> bool:
     """Returns whether a job with no mark of a disconnect has a shadow that noticed none."""
-    return schedd is not None and schedd >= _MARKS_DISCONNECTS
+    return schedd is not None and schedd >= (23, 5)
 
 
 def offers_all_cores(schedd: Version) -> bool:
-    return schedd >= _OFFERS_ALL_CORES
+    # An older schedd offers its local jobs one core.
+    return schedd >= (24, 12)
 
 
 def may_limit_each_user(schedd: Version | None) -> bool:
-    return schedd is None or schedd >= _LIMITS_EACH_USER
+    # A user or project can have a MaxJobsRunning.
+    return schedd is None or schedd >= (25, 4)
 
 
 def may_curb_each_user(schedd: Version | None) -> bool:
-    return schedd is None or schedd >= _CURBS_EACH_USER
+    # A user with many transfers queued gets no match.
+    return schedd is None or schedd >= (25, 11)
 
 
 def should_have_left_its_slot(job: Job) -> bool:

@@ -9,6 +9,7 @@ from classad2 import ClassAd
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import DaemonKind, State, Target
 from reconciler.model.views import LIVE, StartdView, View, Vouches
+from reconciler.workers.batches import Workers
 
 # "job", "slot", "user", "project", or another AdType of HTCondor in lower case.
 AdType = str
@@ -85,3 +86,6 @@ class PoolClient(Protocol):
     def new_view[V: View](self, view_type: type[V], target: Target, **fields: Any) -> V:
         fields |= {"vouches": self.vouches, "read_at": self.moment(target)}
         return view_type(source=target.source, address=target.address, state=State.OK, **fields)
+
+
+type PoolWorkers = Workers[PoolClient]

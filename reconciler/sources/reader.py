@@ -20,14 +20,13 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State, Target
 from reconciler.model.views import CollectorView, ScheddView
 from reconciler.sources import merge, rules
-from reconciler.sources.client import PoolClient, StartdDirectory
+from reconciler.sources.client import PoolWorkers, StartdDirectory
 from reconciler.sources.idle import analysis
 from reconciler.sources.plan import collectors, schedds, startds
 from reconciler.sources.queries.collector import DaemonsQuery, DefaultCollectors, SlotsQuery
 from reconciler.sources.queries.generic import ask_for_ads
 from reconciler.sources.queries.schedd import JobsQuery
 from reconciler.sources.queries.startd import StartdQuery
-from reconciler.workers.batches import Workers
 from reconciler.workers.worker import NO_LIBRARY, Query
 
 
@@ -49,7 +48,7 @@ class CheckNeeds:
 class Reader:
     def __init__(
         self,
-        workers: Workers[PoolClient],
+        workers: PoolWorkers,
         settings: Settings,
         *,
         rotate: bool = False,

@@ -11,9 +11,8 @@ from reconciler.model.names import host_of
 from reconciler.model.rule_matches import RuleMatch, RuleMatches
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
-from reconciler.sources.client import AdType, PoolClient
+from reconciler.sources.client import AdType, PoolClient, PoolWorkers
 from reconciler.sources.queries.decoding import MAX_TEXT, value_of
-from reconciler.workers.batches import Workers
 from reconciler.workers.worker import Query
 lazy from reconciler.config import Settings
 
@@ -61,7 +60,7 @@ class RulesQuery(Query, frozen=True):
         return at_time(expression, f"({self.clock} + ((MyCurrentTime - LastHeardFrom) ?: 0))")
 
 
-def apply(workers: Workers[PoolClient], pool: Snapshot, settings: Settings) -> RuleMatches:
+def apply(workers: PoolWorkers, pool: Snapshot, settings: Settings) -> RuleMatches:
     queries = []
     for view in pool.collectors_and_schedds():
         ad_type = "job" if view.source.kind == "schedd" else "slot"

@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 from collections.abc import Callable
+from dataclasses import dataclass
 from ipaddress import ip_address
 from threading import Thread
 
@@ -24,11 +25,11 @@ _OTHER_FIX = "Give --listen an address of this machine, such as 127.0.0.1:19618.
 STOP_WITHIN = 1
 
 
+@dataclass
 class WebServer:
-    def __init__(self, settings: Callable[[], Settings], status: Callable[[], Status]) -> None:
-        self._settings = settings
-        self._status = status
-        self._running: tuple[uvicorn.Server, Thread] | None = None
+    _settings: Callable[[], Settings]
+    _status: Callable[[], Status]
+    _running: tuple[uvicorn.Server, Thread] | None = None
 
     def start(self) -> None:
         """Returns once connections are accepted. Raises UserError if it cannot listen."""

@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from reconciler.model.errors import UserError
-from reconciler.workers.worker import NO_LIBRARY, serve
+from reconciler.workers.worker import NO_LIBRARY, leave_stopping_to_parent, serve
 
 _STDERR = 2
 # A server that has loaded the library forks in milliseconds.
@@ -87,9 +87,7 @@ class ForkServer:
 
 
 def _main() -> NoReturn:
-    # The parent decides when to stop.
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    leave_stopping_to_parent()
     for module in sys.argv[1:]:
         importlib.import_module(module)
     parent = socket.socket(fileno=sys.stdin.fileno())

@@ -123,10 +123,14 @@ def _decoder(query: type[Query]) -> msgspec.msgpack.Decoder[_Message[Any]]:
     return msgspec.msgpack.Decoder(_Message[value])
 
 
-def serve(pipe: Connection, client: Any) -> None:
-    # The parent decides when to stop. Should it be killed, the alarm ends a stuck query.
+def leave_stopping_to_parent() -> None:
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+
+
+def serve(pipe: Connection, client: Any) -> None:
+    leave_stopping_to_parent()
+    # Should the parent be killed, the alarm ends a stuck query.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     gc.disable()
     with contextlib.suppress(EOFError, ConnectionError):

@@ -94,6 +94,6 @@ def test_damaged_captures(tmp_path):
         shutil.copytree(RECORDING, tmp_path, dirs_exist_ok=True)
         path = tmp_path / dice.choice(["capture.json", "look-1.jsonl"])
         path.write_bytes(damaged(path.read_bytes(), dice))
-        return open_capture(tmp_path).client
+        return open_capture(tmp_path)[1]
 
     fuzz(attempt)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from reconciler.model.action import SendAds
 from reconciler.model.ads import Slot
-from reconciler.model.finding import Confidence, Description, Suspicion
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import BestSlots, Listing
 from reconciler.model.subject import AdCopy
 from reconciler.model.views import CollectorView, StartdView, View
@@ -26,7 +26,7 @@ def suspicion(
     ad: Slot,
     startd: StartdView,
     describe: Callable[[], Description],
-    confidence: Confidence = "confirmed",
+    confirmed: bool = True,
 ) -> Suspicion:
     """Returns a suspicion of one collector's copy. It ends when any update replaces the copy."""
     return Suspicion(
@@ -36,7 +36,7 @@ def suspicion(
         listed_by=collector.source,
         must_read=frozenset({collector.source, startd.source}),
         blame=startd.source,
-        confidence=confidence,
+        confidence="confirmed" if confirmed else "probable",
         describe=describe,
     )
 

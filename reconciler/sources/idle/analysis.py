@@ -9,11 +9,10 @@ from reconciler.matchmaking.expressions import distinct
 from reconciler.model.idle import Breakdown, IdleJobs, Judgement
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
-from reconciler.sources.client import PoolClient
+from reconciler.sources.client import PoolWorkers
 from reconciler.sources.idle.judging import Judgements, JudgeQuery
 from reconciler.sources.idle.limits import LimitsReader
 from reconciler.sources.idle.queue import IdleJobsQuery, Queue, by_turns
-from reconciler.workers.batches import Workers
 
 IDLE = 'JobStatus == 1 && JobUniverse =!= 9 && Managed =!= "External"'
 # A job can hide behind another only where Requirements does not decide its autocluster.
@@ -22,7 +21,7 @@ _MAY_HIDE = '(isString(AutoClusterAttrs) && !stringListIMember("Requirements", A
 
 
 def analyse(
-    workers: Workers[PoolClient], pool: Snapshot, settings: Settings, graces: Mapping[str, int]
+    workers: PoolWorkers, pool: Snapshot, settings: Settings, graces: Mapping[str, int]
 ) -> IdleJobs:
     """Judges the jobs that have been idle for the shortest grace, and those that need none."""
     reasons = ["DeferralTime =!= undefined", _MAY_HIDE]
@@ -46,7 +45,7 @@ def analyse(
 
 
 def judge(
-    workers: Workers[PoolClient],
+    workers: PoolWorkers,
     pool: Snapshot,
     settings: Settings,
     constraint: str,

@@ -30,10 +30,9 @@ from reconciler.model.idle import Judgement, Limits
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, Target
 from reconciler.model.text import shortened
-from reconciler.sources.client import AdType, PoolClient
+from reconciler.sources.client import AdType, PoolWorkers
 from reconciler.sources.queries.generic import Replies, SettingsQuery, ask_for_ads
 from reconciler.sources.queries.projections import one_of
-from reconciler.workers.batches import Workers
 
 _ACCOUNTS = AdQuery("collector", "accounting", AccountingAd)
 _SUBMITTERS = AdQuery("collector", "submitter", SubmitterAd)
@@ -55,7 +54,7 @@ class _Name(Ad, frozen=True):
 
 
 class LimitsReader:
-    def __init__(self, workers: Workers[PoolClient], pool: Snapshot, settings: Settings) -> None:
+    def __init__(self, workers: PoolWorkers, pool: Snapshot, settings: Settings) -> None:
         self._workers, self._pool, self._deadlines = workers, pool, settings.deadlines
         self._collectors = pool.answering_collectors()
         ads = {ad.name: ad for view in self._collectors for ad in view.negotiators}
@@ -66,9 +65,7 @@ class LimitsReader:
     def negotiated_ago(self) -> int | None:
         """Returns the age of the newest accounting ad, which outlives a negotiator's own."""
         ads = ((c, _ads(self._accounts, _ACCOUNTS, c.source) or ()) for c in self._collectors)
-        return min(
-            (c.age(ad.heard) for c, listed in ads for ad in listed if ad.heard), default=None
-        )
+        return min((c.age(ad.heard) for c, each in ads for ad in each if ad.heard), default=None)
 
     def add_limits(
         self, judgements: Sequence[Judgement], chosen: Callable[[Judgement], bool]

@@ -21,7 +21,7 @@ from reconciler.model.names import (
     is_numeric,
 )
 from reconciler.model.source import Failure, Target, Unreadable
-from reconciler.sources.client import AdType, PoolClient
+from reconciler.sources.client import AdType, PoolClient, PoolWorkers
 from reconciler.sources.live.bisect_queue import read_in_parts
 from reconciler.workers.batches import Workers
 
@@ -78,7 +78,7 @@ class LiveClient(PoolClient):
         return time.monotonic()
 
 
-def live_workers() -> Workers[PoolClient]:
+def live_workers() -> PoolWorkers:
     """Starts the fork server. Call it first, so that HTCondor loads there while we load here."""
     return Workers(LiveClient())
 

@@ -9,10 +9,9 @@ from reconciler.model.names import address_in, behind_broker, endpoint, listens_
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State, Target
 from reconciler.model.views import StartdView
-from reconciler.sources.client import PoolClient, StartdDirectory
+from reconciler.sources.client import PoolWorkers, StartdDirectory
 from reconciler.sources.plan.job_addresses import JobAddresses
 from reconciler.sources.queries.startd import ConnectionQuery
-from reconciler.workers.batches import Workers
 from reconciler.workers.worker import Result
 
 # `run` asks this many startds in every cycle, and all others once in this many seconds.
@@ -99,7 +98,7 @@ def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
     return sorted(names, key=lambda n: memory.daemon(Source("startd", n)).failing_since is not None)
 
 
-def hung_startds(workers: Workers[PoolClient], results: Iterable[Result]) -> set[Target]:
+def hung_startds(workers: PoolWorkers, results: Iterable[Result]) -> set[Target]:
     """Returns the startds that timed out, although they accept connections."""
     silent = (result.target for result in results if result.failure is Failure.TIMED_OUT)
     probes = [ConnectionQuery(t, _PROBE_DEADLINE) for t in silent if t.source.kind == "startd"]
@@ -108,12 +107,11 @@ def hung_startds(workers: Workers[PoolClient], results: Iterable[Result]) -> set
 
 def _claims_not_in(listed_claims: set[str], pool: Snapshot) -> Iterable[tuple[str, str]]:
     """Returns the startd's name and address for each running job's claim that is not listed."""
-    claims: dict[tuple[str, str], None] = {}
-    for schedd in pool.schedds.values():
-        for job in schedd.jobs.values():
-            if job.claim not in listed_claims and job.slot and job.running and job.needs_slot:
-                claims[startd_of(job.slot), address_in(job.claim)] = None
-    return claims
+    return dict.fromkeys(
+        (startd_of(job.slot), address_in(job.claim))
+        for job in pool.running_jobs()
+        if job.claim not in listed_claims and job.slot and job.needs_slot
+    )
 
 
 def _unasked(

@@ -8,9 +8,8 @@ from msgspec import convert, defstruct, structs
 
 from reconciler.model.ads import Ad, AdQuery
 from reconciler.model.source import Failure, Source, Target
-from reconciler.sources.client import AdType, PoolClient
+from reconciler.sources.client import AdType, PoolClient, PoolWorkers
 from reconciler.sources.queries.decoding import decode
-from reconciler.workers.batches import Workers
 from reconciler.workers.worker import Query
 
 Replies = dict[AdQuery[Any], dict[Source, list[Any] | Failure]]
@@ -38,7 +37,7 @@ class _AdsQuery(Query, frozen=True):
 
 
 def ask_for_ads(
-    workers: Workers[PoolClient],
+    workers: PoolWorkers,
     wanted: Iterable[tuple[AdQuery[Any], Target]],
     deadline_of: Callable[[Target], float],
     start_within: float = math.inf,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, BinaryIO, NamedTuple
+from typing import Annotated, BinaryIO
 
 import msgspec
 from msgspec import Meta, Struct
@@ -59,16 +59,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     looks: tuple[list[Daemon], list[Daemon]]
 
 
-class Capture(NamedTuple):
-    manifest: Manifest
-    client: SavedClient
-
-
 class _Version(Struct):
     format: int
 
 
-def open_capture(directory: Path) -> Capture:
+def open_capture(directory: Path) -> tuple[Manifest, SavedClient]:
     """Returns the capture in a directory. Raises UserError if it is missing or damaged."""
     path = directory / MANIFEST
     try:
@@ -85,7 +80,7 @@ def open_capture(directory: Path) -> Capture:
         raise UserError(
             f"{path} is cut off or damaged ({error}). Copy the capture again, or take a new one."
         ) from None
-    return Capture(manifest, SavedClient(looks, attributes=manifest.attributes))
+    return manifest, SavedClient(looks, attributes=manifest.attributes)
 
 
 def _manifest(path: Path) -> Manifest:

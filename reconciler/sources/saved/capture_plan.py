@@ -4,11 +4,11 @@ So no list of attributes has to be kept in step with the checks, Requirements an
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 from classad2 import ClassAd
+from msgspec import Struct
 
 from reconciler.matchmaking.expressions import attributes_read, distinct
 from reconciler.model.ads import is_secret
@@ -27,13 +27,12 @@ _ALWAYS: dict[AdType, Iterable[str]] = {
 }
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     # Every daemon that was asked, and the HTCondor settings that it was asked for.
-    targets: dict[Target, set[str]] = field(default_factory=dict)
-    attributes: dict[AdType, list[str]] = field(default_factory=dict)
+    targets: dict[Target, set[str]] = {}
+    attributes: dict[AdType, list[str]] = {}
     # The types of ad that no view is made of, by the kind of daemon that was asked for them.
-    other_ads: dict[DaemonKind, set[AdType]] = field(default_factory=dict)
+    other_ads: dict[DaemonKind, set[AdType]] = {}
     # Collectors that have used up their deadline once, and are not waited for again.
     silent: frozenset[Source] = frozenset()
 

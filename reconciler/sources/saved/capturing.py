@@ -15,14 +15,13 @@ from reconciler.config import Settings
 from reconciler.matchmaking.untrusted import defines
 from reconciler.model.ads import is_secret
 from reconciler.model.source import Failure, Target, Unreadable
-from reconciler.sources.client import VIEW_ADS, AdType, PoolClient
+from reconciler.sources.client import VIEW_ADS, AdType, PoolClient, PoolWorkers
 from reconciler.sources.plan.startds import hung_startds
 from reconciler.sources.queries.decoding import value_of
 from reconciler.sources.saved.capture import FORMAT, LOOKS, MANIFEST, Daemon, Manifest
 from reconciler.sources.saved.capture_plan import Plan
 from reconciler.sources.saved.destination import Destination
 from reconciler.sources.saved.dumps import MAX_AD
-from reconciler.workers.batches import Workers
 from reconciler.workers.worker import InParts, in_parts
 
 # The attribute that tells a daemon's clock, in the last of its VIEW_ADS.
@@ -75,7 +74,7 @@ class SaveQuery(InParts, frozen=True):
 
 def write(
     destination: Destination,
-    workers: Workers[PoolClient],
+    workers: PoolWorkers,
     plan: Plan,
     settings: Settings,
     progress: Callable[[str], None],
@@ -123,7 +122,7 @@ def write(
 def _save_look(
     destination: Destination,
     name: str,
-    workers: Workers[PoolClient],
+    workers: PoolWorkers,
     batches: list[list[SaveQuery]],
 ) -> list[Daemon]:
     daemons = []

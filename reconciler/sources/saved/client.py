@@ -1,12 +1,12 @@
 """The client of what was saved of a pool's daemons, in files or in a capture."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from classad2 import ClassAd
-from msgspec import structs
+from msgspec import Struct, structs
 
 from reconciler.matchmaking.expressions import attributes_read
 from reconciler.model.groups import gather
@@ -17,14 +17,13 @@ from reconciler.sources.client import VIEW_ADS, AdType, PoolClient, StartdDirect
 from reconciler.sources.saved.records import Record, select
 
 
-@dataclass
-class Answer:
-    ads: dict[AdType, list[Record]] = field(default_factory=dict)
+class Answer(Struct):
+    ads: dict[AdType, list[Record]] = {}
     # Its own clock at the time, and that time on a clock common to all daemons.
     clock: int = 0
     moment: float = 0.0
     # The settings that it was asked for: None for one that is not set.
-    configuration: Mapping[str, str | None] = field(default_factory=dict)
+    configuration: Mapping[str, str | None] = {}
     failure: Failure | None = None
     # Whether it took the connection before it timed out.
     hung: bool = False
@@ -41,7 +40,7 @@ class SavedClient(PoolClient):
     looks: Sequence[Look]
     vouches: Vouches = LIVE
     # The attributes that a capture asked for, by type of ad.
-    attributes: Mapping[AdType, Sequence[str]] = field(default_factory=dict)
+    attributes: Mapping[AdType, Sequence[str]] = frozendict()
 
     def collectors_to_ask(self, configured: Sequence[str]) -> list[str]:
         return [source.name for source in self._addresses if source.kind == "collector"]

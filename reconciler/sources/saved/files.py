@@ -1,7 +1,6 @@
 """Opens saved tool output, and refuses a file that is not what its option takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -33,7 +32,6 @@ _AD_TYPES: dict[str, AdType] = {
 _RUN = ("GlobalJobId", "PublicClaimId", "EnteredCurrentActivity")
 
 
-@dataclass
 class _File(Contents):
     path: Path
     role: Role
@@ -106,7 +104,7 @@ def _must_suit_its_role(file: _File, count: int) -> None:
         )
     if len(ads) > 1 and all(len(ad.values) == 1 for ad in ads):
         raise BadDump("has one attribute to an ad, or a blank line after every line")
-    if not any(not _lacking(ad, ad_type) for ad in ads):
+    if all(_lacking(ad, ad_type) for ad in ads):
         raise BadDump(f"has no {ad_type} ad with {_lacking(ads[0], ad_type)}")
     for ad, end in ((ads[0], "first"), (ads[-1], "last")):
         if lacking := _lacking(ad, ad_type):

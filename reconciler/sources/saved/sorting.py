@@ -1,7 +1,8 @@
 """Sorts the ads of saved tool output by the daemon that they came from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from reconciler.model.ads import JobStatus
 from reconciler.model.groups import gather
@@ -17,11 +18,10 @@ from reconciler.sources.saved.records import Record
 _PAST = ("EnteredCurrentStatus", "QDate", "ShadowBday", "LastJobLeaseRenewal")
 
 
-@dataclass(kw_only=True)
-class Contents:
-    ads: dict[AdType, list[Record]] = field(default_factory=dict)
+class Contents(Struct, kw_only=True):
+    ads: dict[AdType, list[Record]] = {}
     # For each job, the banner that it stood under.
-    banners: list[Banner] = field(default_factory=list)
+    banners: list[Banner] = []
 
 
 def by_daemon(
