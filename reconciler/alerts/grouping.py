@@ -100,7 +100,7 @@ def _advance(
 
 
 def is_about_to_resolve(alert: AlertState, settings: Settings, clock: float) -> bool:
-    """Returns whether the alert is more than half way from its last finding to being resolved."""
+    """Returns whether half of the wait before it resolves has passed."""
     quiet_for = 0 if alert.quiet_since is None else clock - alert.quiet_since
     return alert.firing and quiet_for > QUIET_INTERVALS * settings.interval / 2
 

@@ -93,7 +93,7 @@ class _Phantom(Run):
         return (self.startd.slots[0].name if self.startd.slots else self.job.slot,)
 
     def _restarted_ago(self) -> int | None:
-        """Returns how long ago its startd restarted, if that was during this run."""
+        """Returns how long ago its startd restarted during this run."""
         copies = self._copies_to_read()
         uptime = evidence.startd_uptime(self.pool, copies[0]) if copies else None
         lasted = self.schedd.age(self.job.started or self.job.shadow_started)

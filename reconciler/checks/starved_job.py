@@ -46,7 +46,6 @@ def likely_causes(pool: Snapshot, judgement: Judgement) -> list[str]:
 
 
 def _jobs_ahead(pool: Snapshot, judgement: Judgement) -> Iterator[str]:
-    """Yields how the owner's older jobs keep this one from being offered, if they can."""
     kind, hopeless, waiting = judgement.kind, 0, 0
     for each in pool.idle.judgements:
         same_owner = (each.kind.schedd, each.kind.owner) == (kind.schedd, kind.owner)
@@ -80,7 +79,7 @@ def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
 
 
 def _beside_free_slots(pool: Snapshot, grace: int) -> list[Judgement]:
-    """Returns the kinds of job that could have started for the grace, or that are hidden."""
+    """Returns the jobs that could have started, or are hidden."""
     stall_grace = pool.idle.graces.get("stalled_negotiator")
     if stall_grace is not None and negotiation.stall(pool, stall_grace):
         return []

@@ -66,7 +66,7 @@ def _is_still_on(schedd: ScheddView, job: Job, slot: Slot, lasted: int) -> bool:
 
 
 def _often_matched(pool: Snapshot, grace: int) -> set[str]:
-    """Returns the slots that stay suspect while Unclaimed, going by memory or their own ad."""
+    """Returns the slots that stay suspect while Unclaimed."""
     remembered = (*pool.memory.watches, *pool.memory.findings)
     in_detail = (*each.slots for each in pool.startds.values() if each.detailed)
     return {name for check, name in remembered if check == NAME} | {

@@ -16,7 +16,6 @@ def print_json(document: Any) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Shows the present step on one line of a terminal, and nothing in a pipe or file."""
     on_terminal = sys.stderr.isatty()
 
     def show(step: str) -> None:

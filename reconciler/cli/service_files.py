@@ -64,7 +64,6 @@ def _root() -> Path:
 
 
 def _may_exist(path: Path) -> bool:
-    """Returns whether the file exists, or is in a folder that is closed to this account."""
     try:
         path.lstat()
     except OSError as error:

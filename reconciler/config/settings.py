@@ -114,7 +114,7 @@ class Rule(CheckSettings):
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """Returns whether the pattern matches the name, a host's short name, or a job's number."""
+    """Matches the name, a host's short name, or a job's number."""
     if "#" in name:
         number = number_of(name)
         return fnmatchcase(name, pattern) or pattern in (number, number.partition(".")[0])

@@ -11,7 +11,6 @@ from reconciler.sources.reader import Reader
 
 
 def require_contact(reader: Reader, memory: Memory) -> None:
-    """Raises UserError unless one of the collectors answers, or is remembered to have answered."""
     addresses = reader.collector_addresses()
     if any(memory.daemon(Source("collector", each)).last_answer is not None for each in addresses):
         return

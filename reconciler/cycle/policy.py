@@ -25,7 +25,6 @@ _CHECK_LIVE = Inspect(
 
 
 def graded(suspicion: Suspicion, check: Check, pool: Snapshot) -> Suspicion | None:
-    """Returns the suspicion with the confidence and severity that its evidence supports."""
     if not (weighed := single_look.weigh(suspicion, pool)):
         return None
     severity = _severity(weighed, check, pool)

@@ -42,7 +42,6 @@ class Repeats(logging.Filter):
         return tally is None
 
     def log_counts(self, everything: bool = False) -> None:
-        """Logs the counts that are due, and forgets an error that has not come for a pause."""
         now, counts = time.monotonic(), {}
         with self._lock:
             for error, tally in list(self._tallies.items()):
@@ -57,7 +56,6 @@ class Repeats(logging.Filter):
 
 
 def _name(record: logging.LogRecord) -> str:
-    """Returns the error's name, without the details that may differ each time."""
     event = record.msg["event"] if isinstance(record.msg, dict) else record.getMessage()
     cause = f": {record.exc_info[0].__name__}" if record.exc_info and record.exc_info[0] else ""
     return str(event).partition("\n")[0] + cause

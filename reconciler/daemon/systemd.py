@@ -15,7 +15,6 @@ log = structlog.get_logger(__name__)
 
 
 def ready(settings: Settings) -> None:
-    """Says that `run` is ready, and how long the watchdog must wait for a cycle."""
     timeout = f"WATCHDOG_USEC={longest_gap(settings) * 1e6:.0f}"
     # Sent to a unit with no watchdog, the timeout would switch one on.
     notify("READY=1", *([timeout] if "WATCHDOG_USEC" in os.environ else []))

@@ -88,7 +88,7 @@ def _obstacle(present: Trial, able: Sequence[int], added: Mapping[str, str], sid
 
 
 def _room(job: ClassAd, slot: SlotKind) -> int:
-    """Returns how many of the job's nodes an empty slot could hold, at most."""
+    """Returns how many nodes of the job an empty slot could hold."""
     if slot.attributes.get("partitionableslot") != "true":
         return 1
     return min(

@@ -25,7 +25,7 @@ _MAX_PROPERTIES, _MAX_DEVICES, _SHOWN = 50, 1000, 4
 
 
 def properties_read(jobs: Iterable[Attributes]) -> dict[str, list[str]]:
-    """Returns, for each kind of device that jobs choose among, the properties that they read."""
+    """Returns the properties that jobs read, by kind of device."""
     found: dict[str, list[str]] = {}
     for job in jobs:
         for resource in _CLAUSE.findall(job.get("requirements", "")):
@@ -46,7 +46,7 @@ def has_busy_devices(slot: ClassAd, resource: str) -> bool:
 
 
 def list_alike_devices(slot: ClassAd, resource: str, properties: Sequence[str]) -> bool:
-    """Gives a slot the list of all its devices if they share these properties, and says if so."""
+    """Lists all of a slot's devices, if they share the properties."""
     if not all(f"{resource}_{name}" in slot for name in properties):
         return False
     record = ClassAd({name: slot[f"{resource}_{name}"] for name in properties})
@@ -62,7 +62,7 @@ def record_names(slot: ClassAd, resource: str) -> list[str]:
 
 
 def list_devices(slot: ClassAd, resource: str, records: ClassAd) -> None:
-    """Gives a slot the list of all its devices, if `records` has every one of them."""
+    """Lists all of a slot's devices, if `records` has every one."""
     names = record_names(slot, resource)
     complete = len(names) == whole_number(slot[f"TotalSlot{resource}"])
     if complete and all(isinstance(records.get(name), ClassAd) for name in names):

@@ -63,7 +63,7 @@ class Table:
 
     @cached_property
     def inputs_of(self) -> dict[str, frozenset[str]]:
-        """Returns for each attribute of the slots what it reads in any of them."""
+        """What each attribute reads, in any of the slots."""
         found: dict[str, frozenset[str]] = {}
         pairs = {*slot.attributes.items() for slot in self.slots}
         for name, text in pairs:

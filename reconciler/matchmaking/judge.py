@@ -36,12 +36,12 @@ class Judge:
 
     @cached_property
     def emptied(self) -> Table:
-        """Returns the empty pool at its best: what may yet be true is taken as true."""
+        """The empty pool at its best: what may yet be true is taken as true."""
         return Table(self._slots.emptied, self._now, self._may_differ, in_doubt=True)
 
     @cached_property
     def free(self) -> Table:
-        """Returns the free slots, with those that have been free longest first."""
+        """The free slots, with those that have been free longest first."""
         slots = sorted(self._slots.free, key=lambda kind: -max(kind.slots.values()))
         return Table(slots, self._now, self._is_unknown, in_doubt=False)
 
@@ -103,7 +103,7 @@ class Judge:
         return Table([slot], kind.clock, self._doubted_in(ad), in_doubt=True)
 
     def _lack(self, kind: JobKind, job: ClassAd) -> str:
-        """Returns why there is nothing to try the job against, or else ""."""
+        """Returns why the job cannot be tried on anything, or ""."""
         if not policy.runs_on_schedd(job):
             return "" if self.knows_slots else "could be tried on no slot, since none was read"
         uses_startd = self.policy_of(kind).settings.get(schedds.USES_STARTD, "").lower() == "true"
@@ -139,7 +139,7 @@ class Judge:
 
 
 def _is_guess(trial: Trial) -> bool:
-    """Returns whether the job matches only by what cut-down ads do not show."""
+    """Returns whether it matches only by what cut-down ads lack."""
     return trial.table.has_cut_down and all(
         trial.table.slots[slot].cut_down
         and not all(test.is_tried(slot) for test in (*trial.tests, *trial.tests_of(slot)))

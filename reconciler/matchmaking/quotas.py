@@ -67,7 +67,6 @@ def of_concurrency(
 
 
 def submitter_of(judgement: Judgement, submitters: Sequence[SubmitterAd]) -> str | None:
-    """Returns the name under which the negotiator knows the job's owner, or None."""
     wanted = judgement.kind.schedd, judgement.demand.group or judgement.kind.owner
     return next(
         (s.name for s in submitters if (s.schedd, s.name.rpartition("@")[0]) == wanted), None

@@ -32,7 +32,7 @@ class ScheddPolicy(Struct, frozen=True):
 
     @property
     def start_vanilla(self) -> str:
-        """Returns START_VANILLA_UNIVERSE, or "" if it admits all jobs, as a malformed one does."""
+        """START_VANILLA_UNIVERSE, or "" if it admits all jobs, as a malformed one does."""
         try:
             text = repr(ExprTree(self.settings.get(START_VANILLA) or "true"))
         except ClassAdException:

@@ -134,12 +134,12 @@ class Slot(Ad, frozen=True):
 
     @property
     def dispatched(self) -> int:
-        """Returns when the ad was really sent. A reconfig's ad keeps the older MyCurrentTime."""
+        """When the ad was really sent. A reconfig's ad keeps the older MyCurrentTime."""
         return max(self.sent, self.reconfigured)
 
     @property
     def hides_its_job(self) -> bool:
-        """Returns whether a job may run here that the ad does not name.
+        """Whether a job may run here that the ad does not name.
 
         A forwarding collector can be set to drop most attributes of claimed slots.
         """
@@ -147,7 +147,7 @@ class Slot(Ad, frozen=True):
 
     @property
     def may_lag(self) -> bool:
-        """Returns whether the ad came through a collector that may forward only some updates."""
+        """Whether the ad came through a collector that may forward only some updates."""
         return bool(self.forwarded) or (self.state == "Claimed" and not (self.claim and self.sent))
 
     @property
@@ -220,7 +220,7 @@ class Job(Ad, frozen=True):
 
     @property
     def disconnected(self) -> bool:
-        """Returns whether this run's shadow is reconnecting. Earlier runs leave their marks."""
+        """Whether this run's shadow is reconnecting. Earlier runs leave their marks."""
         if self._disconnected_in_this_run:
             return True
         return self.reconnect_attempt is not None and (self.executing or not self.disconnected_at)
@@ -240,12 +240,12 @@ class Job(Ad, frozen=True):
 
     @property
     def executing(self) -> bool:
-        """Returns whether this run has begun to execute. Earlier runs leave their date."""
+        """Whether this run has begun to execute. Earlier runs leave their date."""
         return self.executing_since > 0 and self.executing_since >= self.started
 
     @property
     def run(self) -> tuple[int, str, int, int, str]:
-        """Returns the values that tell this run of the job from any other."""
+        """The values that tell this run of the job from any other."""
         return self.status, self.slot, self.shadow_starts, self.shadow_started, self.claim
 
     @property

@@ -78,7 +78,7 @@ class Suspicion(Struct, frozen=True, kw_only=True):
 
     @property
     def signature(self) -> str:
-        """Returns a digest that is equal if two looks see the same disagreement."""
+        """A digest that is equal if two looks see the same disagreement."""
         return digest((self.fingerprint, self.confidence))
 
     @property
@@ -111,7 +111,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        """Returns an id that is the same on every host, with or without the collector's port."""
+        """An id that is the same on every host, with or without the collector's port."""
         return "f" + digest((self.check, self.key.lower().removesuffix(":9618")))[:12]
 
     @property

@@ -78,7 +78,7 @@ class JobKind(Struct, frozen=True, kw_only=True):
 
     @property
     def seniority(self) -> tuple[int, list[str]]:
-        """Returns a sort key that puts the longest wait first, and then the lowest job number."""
+        """A sort key: the longest wait, then the lowest job number."""
         return -self.idle_for[0], [part.zfill(20) for part in number_of(self.oldest).split(".")]
 
     @property
@@ -201,7 +201,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
 
     @property
     def waited(self) -> int:
-        """Returns for how long the negotiator could have started the oldest job."""
+        """How long the negotiator could have started the oldest job."""
         idle = self.kind.idle_for[0]
         return min(idle, -self.deferral.opens_in) if self.deferral else idle
 

@@ -88,7 +88,6 @@ class Memory(Struct, frozen=True, kw_only=True):
         return kept if isinstance(kept, of) else convert(kept, of)
 
     def daemon(self, source: Source) -> KnownDaemon:
-        """Returns what is remembered of a daemon, which is all defaults if it is new."""
         return self.daemons.get(source, _NEW_DAEMON)
 
     def suspects(self, check: str, key: str) -> bool:

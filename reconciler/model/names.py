@@ -13,7 +13,7 @@ _BROKER = re.compile(r"[?&]CCBID=([^&>]*)")
 
 
 def startd_of(slot_name: str) -> str:
-    """Returns the name of the startd that serves a slot, in lower case."""
+    """Returns the startd's name in lower case."""
     name = slot_name.lower()
     prefix, at, rest = name.partition("@")
     return rest if at and ("@" in rest or _is_slot_prefix(prefix)) else name
@@ -27,7 +27,6 @@ def parent_of(slot_name: str) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def in_natural_order(name: str) -> tuple[str, str]:
-    """Returns a sort key that puts ep2 before ep10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(12), name.lower()), name
 
 
@@ -58,7 +57,7 @@ def issuer_of(claim: str) -> str:
 
 
 def address_in(text: str) -> str:
-    """Returns the daemon address that a text, such as a claim id, begins with, or else ""."""
+    """Returns the address that a text, such as a claim, starts with."""
     found = _ADDRESS.match(text)
     return found[0] if found else ""
 

@@ -33,7 +33,7 @@ class Harm(NamedTuple):
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """Returns a sort key that puts the worst first, and no finding at all last."""
+        """A sort key: the worst first, and no finding at all last."""
         cost = -self.cores, -self.jobs_held_up, -self.critical, -self.warning
         return LEVELS.index(self.level), *cost, not any(self)
 

@@ -91,7 +91,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def blind_spots(self) -> list[str]:
-        """Returns the reasons why the pool cannot be called clean, even with no finding."""
+        """The reasons why the pool cannot be called clean, even with no finding."""
         spots = [f"the check {run.name} failed: {run.error}" for run in self.checks if run.error]
         schedds = [source for source in self.sources if source.kind == "schedd"]
         spots += [f"schedd {s.name} went unread: {s.reason}" for s in schedds if s.reason]
@@ -113,7 +113,6 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def incomplete_checks(self) -> list[str]:
-        """Returns the checks that left something unjudged, which the verdict does not cover."""
         return [run.name for run in self.checks if run.unjudged]
 
     @property

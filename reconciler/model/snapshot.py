@@ -39,7 +39,7 @@ class Listing(NamedTuple):
 
     @property
     def dated(self) -> Slot:
-        """Returns the newest ad that says when it was sent, which a cut-down ad does not."""
+        """The newest ad that says when it was sent, which a cut-down ad does not."""
         if self.newest.sent:
             return self.newest
         return max(self.slots, key=lambda ad: (ad.sent > 0, ad.heard))
@@ -127,7 +127,6 @@ class Snapshot:
         return self.state(source) in (State.OK, State.REFILLING)
 
     def complete_collectors(self) -> list[Source]:
-        """Returns the collectors that answered, and are not refilling."""
         return [each.source for each in self.collectors.values() if each.ok]
 
     def answering_collectors(self) -> list[CollectorView]:
@@ -204,7 +203,7 @@ class Snapshot:
 
     @cached_property
     def listings(self) -> dict[str, list[Listing]]:
-        """Returns each startd's listings, freshest first. Offline ads are left out."""
+        """Each startd's listings, freshest first. Offline ads are left out."""
         listings: dict[str, list[Listing]] = {}
         for collector in self.collectors.values():
             for name, ads in collector.slots.items():
@@ -247,7 +246,7 @@ class Snapshot:
 
     @cached_property
     def unpaired(self) -> Unpaired:
-        """Returns the jobs and slots, except each connected job and slot that name each other."""
+        """The jobs and slots, except each connected job and slot that name each other."""
         unmet = self.slot_of_job.copy()
         jobs = []
         slots = [slot for several in self.jobs_on_several_slots.values() for slot in several[1:]]
@@ -272,7 +271,7 @@ class Snapshot:
 
     @cached_property
     def unusual_slots(self) -> list[tuple[BestSlots, Slot]]:
-        """Returns the slots, except the many that are unclaimed, or busy with a process."""
+        """The slots, except the many that are unclaimed, or busy with a process."""
         return [
             (best, slot)
             for best in self.slots.values()
@@ -291,7 +290,7 @@ class Snapshot:
     def copy_of(
         self, slot_name: str, collector: CollectorView | None = None
     ) -> tuple[CollectorView, Slot] | None:
-        """Returns a slot's ad in the given collector, or else in the freshest that has it."""
+        """Returns a slot's ad in this collector, or in the freshest."""
         for listing in self.listings.get(startd_of(slot_name), ()):
             wanted = collector is None or collector is listing.collector
             if wanted and (slot := self.named(listing.slots, slot_name)):

@@ -35,7 +35,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def out_of_date(self) -> bool:
-        """Returns whether the last cycle is so old that its report cannot be relied on."""
+        """Whether the last cycle is so old that its report cannot be relied on."""
         return self.stalled or (self.report is not None and self.report_age > self.max_age)
 
     @property

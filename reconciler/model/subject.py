@@ -12,12 +12,12 @@ class Subject(Struct, frozen=True, gc=False, tag=True):
 
     @property
     def job_ids(self) -> tuple[str, ...]:
-        """Returns the ids of the jobs that the second look reads in detail."""
+        """The jobs that the second look reads in detail."""
         return ()
 
     @property
     def slot_names(self) -> tuple[str, ...]:
-        """Returns the names of the slots that the second look reads in detail."""
+        """The slots that the second look reads in detail."""
         return ()
 
     def replaces(self, old: Subject) -> bool:

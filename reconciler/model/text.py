@@ -5,7 +5,7 @@ from functools import lru_cache
 
 
 def printable(text: str) -> str:
-    """Returns the text as one line, with control characters and terminal escapes spelt out."""
+    """Spells out control characters, so the text is one line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

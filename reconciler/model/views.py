@@ -45,7 +45,7 @@ class View(Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        """Returns whether the daemon answered in full, so that what it omits does not exist."""
+        """Whether the daemon answered in full, so that what it omits does not exist."""
         return self.state is State.OK
 
     @property

@@ -47,7 +47,6 @@ class PoolClient(Protocol):
         return configured or None
 
     def schedds_to_ask(self, located: list[Target], pool: Snapshot) -> list[Target]:
-        """Returns the schedds to ask, given those that collectors, settings and memory name."""
         return located
 
     def startds_to_ask(

@@ -14,7 +14,6 @@ from reconciler.workers.worker import Result
 def views_of[V: View](
     view_type: type[V], kind: DaemonKind, results: Iterable[Result]
 ) -> dict[str, V]:
-    """Returns the view of each daemon of this kind, which is a failed one if it did not answer."""
     views = {}
     for (source, address), view, failure, seconds in results:
         if source.kind == kind:
@@ -50,7 +49,6 @@ def patch_slots(view: CollectorView, reply: CollectorView, names: set[str]) -> C
 
 
 def patch_jobs(view: ScheddView, reply: ScheddView) -> ScheddView:
-    """Returns the view with only the jobs that were asked for replaced, or marked as missing."""
     if not (view.ok and reply.ok):
         return reply
     jobs = view.jobs | reply.jobs

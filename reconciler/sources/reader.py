@@ -139,7 +139,6 @@ class Reader:
         return replace(pool, startds=views, left_out=frozenset(left_out), now=self.now())
 
     def ask_for_jobs(self, pool: Snapshot, job_ids: Iterable[str]) -> Snapshot:
-        """Returns the pool with these jobs read in detail, or marked as missing from the queue."""
         queries = [
             JobsQuery(pool.schedds[name].target, self.settings.deadlines.schedd, ids=ids)
             for name, ids in _by_schedd(pool, job_ids).items()
@@ -203,7 +202,7 @@ class Reader:
         return self._analyse(schedds.without_retired(pool, self.settings), needs)
 
     def ask_collectors(self, addresses: Iterable[str]) -> dict[str, CollectorView]:
-        """Returns the collectors' views with their daemon ads, and without slots."""
+        """Reads the collectors' daemon ads, without slots."""
         limit, scope = self.settings.deadlines.collector, self.settings.scope.schedds
         addresses, silent = list(addresses), self.silent_collectors
         targets = [Target(Source("collector", a), a) for a in addresses if a not in silent]

@@ -52,7 +52,7 @@ class RulesQuery(Query, frozen=True):
         return matches
 
     def _pinned(self, expression: str) -> str:
-        """Returns the expression with `time()` fixed, on the clock that the ad's times are from."""
+        """Pins `time()` to the clock that the ad's times are from."""
         if self.ad_type == "job":
             return at_time(expression, self.clock or "ServerTime")
         if "lastheardfrom" in expression.lower():

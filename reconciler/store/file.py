@@ -97,7 +97,6 @@ class DatabaseFile:
         return second == bytes(self._page_size)
 
     def _is_damaged_or_another(self) -> bool:
-        """Returns whether the file is damaged, or is not the database that we last saved to."""
         # SQLite would read the pages that it has in memory.
         self._driver.execute("PRAGMA shrink_memory")
         try:

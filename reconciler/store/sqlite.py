@@ -26,7 +26,7 @@ def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
 
 
 def driver_of(connection: Connection) -> sqlite3.Connection:
-    """Returns the driver's own connection, for what must happen outside a transaction."""
+    """Returns the connection for work outside a transaction."""
     driver = connection.connection.driver_connection
     assert isinstance(driver, sqlite3.Connection)
     return driver

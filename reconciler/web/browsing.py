@@ -35,7 +35,6 @@ class Filter:
         return {name: value for name, value in asdict(self).items() if value}
 
     def causes(self, report: Report) -> list[Cause]:
-        """Returns the causes of the findings that pass: exact matches first, then the worst."""
         return _recent_answers(report)(self) if self.given else ranked.causes(report)
 
     def apply(self, report: Report) -> list[Cause]:
@@ -75,7 +74,6 @@ def _machines_called(name: str, report: Report) -> set[str]:
 
 
 def machines_matching(search: str, report: Report) -> list[tiles.Tile]:
-    """Returns the machines whose names have every word: exact matches first, then the worst."""
     found = tiles.tiles(report)
     for word in sorted(map(host_of, searching.words_of(search))):
         found = [tile for tile in found if word in tile.name]

@@ -102,7 +102,6 @@ class Pages:
         return respond
 
     def of_manual(self, request: Request) -> Response:
-        """Returns a page of docs/, or one made from the settings of a site rule."""
         address, name = request.scope["path"].removeprefix("/"), request.path_params["name"]
         text, rule = manual.page_at(address), None
         if not text and address.startswith("checks/"):

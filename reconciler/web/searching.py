@@ -41,14 +41,12 @@ class _Index(NamedTuple):
 
 
 def words_of(search: str) -> set[str]:
-    """Returns the words to look for, without punctuation and labels such as "job"."""
     typed = _GLOBAL_JOB_ID.sub(r"\1 \2", search.casefold()).split()
     words = {word.lstrip(_PUNCTUATION).rstrip(_PUNCTUATION + ".") for word in typed} - {""}
     return words - _LABELS or words or set(typed)
 
 
 def is_name_of(machine: str, word: str) -> bool:
-    """Returns whether the word is the machine's full name, or that name without its domain."""
     return f"{machine}.".startswith(f"{word}.")
 
 
@@ -113,7 +111,6 @@ def _index(report: Report) -> _Index:
 
 
 def _owner(finding: Finding) -> str:
-    """Returns the owner of the job, or the user of a claim that runs none."""
     return finding.owner or finding.evidence.get("user") or ""
 
 

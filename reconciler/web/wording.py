@@ -29,7 +29,6 @@ def headline(verdict: Verdict, status: Status) -> str:
 
 
 def unjudged(status: Status) -> list[str]:
-    """Returns a phrase for each blind spot, then one for each reason that checks gave."""
     checks_by_reason = status.report.unjudged_by_reason if status.report else {}
     return status.blind_spots + [
         f"{reason} ({', '.join(names) if len(names) <= _CHECKS_NAMED else f'{len(names)} checks'})"

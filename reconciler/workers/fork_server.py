@@ -76,7 +76,6 @@ class ForkServer:
         self._socket = ours
 
     def _request(self, pipe: Connection) -> bytes:
-        """Returns the result of `_fork`, or nothing if the server does not answer."""
         with contextlib.suppress(ConnectionError, TimeoutError):
             socket.send_fds(self._socket, [b"fork"], [pipe.fileno(), _STDERR])
             if reply := self._socket.recv(100):

@@ -83,7 +83,7 @@ class Worker:
 
     @property
     def silent(self) -> bool:
-        """Returns whether nothing came for a deadline. The worker's alarm bounds a long answer."""
+        """Whether nothing came for a deadline. The worker's alarm bounds a long answer."""
         return time.monotonic() - self._heard > self.query.deadline
 
     def receive(self) -> Result | None:

@@ -18,7 +18,6 @@ class BadSetting(Exception):
 
 
 def secret(config: Receiver, setting: str) -> str:
-    """Returns the value of `setting`, or the line in its `_file`, or "" if neither is set."""
     given: SecretStr | None = getattr(config, setting)
     path: Path | None = getattr(config, f"{setting}_file")
     if path:

@@ -20,8 +20,6 @@ from reconciler.model.text import counted
 
 @dataclass(frozen=True)
 class WaitingJobs:
-    """The idle jobs of one schedd and owner that wait for one reason."""
-
     key: str
     judgements: Sequence[Judgement]
     # Jobs that have been idle for less than this do not count.
@@ -81,12 +79,12 @@ class WaitingJobs:
 
     @property
     def first_few(self) -> tuple[str, tuple[str, ...]]:
-        """Returns the schedd, and the ids of the oldest few jobs of the oldest kind."""
+        """The schedd, and the ids of the oldest few jobs of the oldest kind."""
         return self.kind.schedd, tuple(self.kind.jobs)
 
     @property
     def reminder(self) -> str:
-        """Returns a sentence to follow an edit of the first few jobs, if there are more."""
+        """A sentence to follow an edit of the first few jobs, if there are more."""
         return "\nThe other jobs like it need the same change." * (self.count > len(self.kind.jobs))
 
 

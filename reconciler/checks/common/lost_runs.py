@@ -88,7 +88,6 @@ class Run:
         return job.disconnected and not was_up
 
     def _own_startd_is_silent(self, was_suspect: bool) -> bool:
-        """Returns whether the startd that issued the claim hangs, or has stopped answering."""
         address, known = address_in(self.job.claim), self.pool.memory.daemon(self.startd.source)
         if (place := endpoint(address)) in self.startd.hung:
             return True

@@ -53,7 +53,6 @@ def vacate(best: BestSlots, slot: Slot, destroys: str) -> VacateSlot:
 
 
 def ask_startd(machine: str, address: str, why: str = "The ad may just be stale.") -> Inspect:
-    """Returns the command that asks a startd, which was not read, about its slots."""
     attributes = ("-af", "Name", "State", "Activity", "GlobalJobId")
     return Inspect(
         f"{why} On {machine}, or a host that can reach it, ask the startd",

@@ -86,7 +86,6 @@ class Shadows:
                 self._with_a_shadow = in_queue
 
     def of(self, job: Job, earlier: Shadow) -> Shadow:
-        """Returns what is known of the job's shadow, or else the `earlier` conclusion."""
         if not job.shadow_started or job.shadow_started < self._schedd_started:
             restarted = job.claim and job.started and job.started <= self._schedd_started
             return Shadow.AWAITED if restarted else Shadow.NONE

@@ -88,7 +88,7 @@ class LimitsReader:
         return result
 
     def _of_concurrency(self, jobs: list[Judgement]) -> Iterable[Limits]:
-        """Tries the concurrency limits of the jobs that the negotiator has not been offered."""
+        """Tries the concurrency limits of jobs that were not offered."""
         unsure = [job for job in jobs if job.limits.open]
         names = distinct(*map(quotas.concurrency_settings, unsure))[:_MAX_SETTINGS]
         if not names:
@@ -205,6 +205,5 @@ class LimitsReader:
 
 
 def _ads[A: Ad](replies: Replies, query: AdQuery[A], source: Source) -> list[A] | None:
-    """Returns a daemon's ads, or None if it failed or was not asked."""
     reply = replies.get(query, {}).get(source)
     return reply if isinstance(reply, list) else None

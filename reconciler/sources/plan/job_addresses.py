@@ -15,7 +15,7 @@ class JobAddresses:
         self._networks = settings.scope.networks
 
     def may_be_contacted(self, address: str) -> bool:
-        """Returns whether each of its hosts is, or was, listed, or is in an allowed network."""
+        """Returns whether each of its hosts is listed or allowed."""
         return all(self._is_allowed(host) or host in self._listed for host in hosts_in(address))
 
     def is_allowed(self, address: str) -> bool:

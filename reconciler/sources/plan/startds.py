@@ -26,7 +26,6 @@ _MAX_ADDRESSES = 4
 
 
 def locate(pool: Snapshot, settings: Settings) -> StartdDirectory:
-    """Finds startds through collectors, the claims of running jobs, and memory."""
     found: dict[str, list[str]] = {}
     listed_claims: set[str] = set()
     for name, listings in pool.listings.items():
@@ -99,7 +98,7 @@ def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
 
 
 def hung_startds(workers: PoolWorkers, results: Iterable[Result]) -> set[Target]:
-    """Returns the startds that timed out, although they accept connections."""
+    """Returns the startds that accept connections but time out."""
     silent = (result.target for result in results if result.failure is Failure.TIMED_OUT)
     probes = [ConnectionQuery(t, _PROBE_DEADLINE) for t in silent if t.source.kind == "startd"]
     return {result.target for result in workers.run(probes) if result.value}

@@ -31,8 +31,6 @@ _PATIENCE = {"collector": 5, "schedd": 5}
 
 
 class SaveQuery(InParts, frozen=True):
-    """Reads what a capture keeps of one daemon: its entry, and then its ads as lines of JSON."""
-
     attributes: dict[AdType, list[str]]
     other_ads: Sequence[AdType]
     settings: Sequence[str]
