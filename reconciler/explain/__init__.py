@@ -61,10 +61,8 @@ def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation
 
 
 def _at_once(settings: Settings, focus: Focus) -> Settings:
-    own = {name: settings.checks.get(name) or CheckSettings() for name in _WITHOUT_GRACE}
-    waived = {
-        name: each.model_copy(update={"grace": 0, "enabled": True}) for name, each in own.items()
-    }
+    own = {name: each.severity for name, each in settings.checks.items()}
+    waived = {name: CheckSettings(grace=0, severity=own.get(name)) for name in _WITHOUT_GRACE}
     changes = {
         "checks": settings.checks | waived,
         "rules": tuple(rule.model_copy(update={"grace": 0}) for rule in settings.rules),

@@ -34,8 +34,8 @@ def of_place(pool: Snapshot, name: str) -> list[Comparison]:
 
 
 def _all_slots(pool: Snapshot) -> list[Slot]:
-    copies = (*collector.slots.values() for collector in pool.collectors.values())
-    return [*slots for slots in (*(startd.slots for startd in pool.startds.values()), *copies)]
+    slots = [*startd.slots for startd in pool.startds.values()]
+    return slots + [*ads for view in pool.collectors.values() for ads in view.slots.values()]
 
 
 def _compare(pool: Snapshot, slot: str, job: str) -> Comparison:

@@ -15,6 +15,7 @@ from reconciler.matchmaking.expressions import at_time, references
 from reconciler.matchmaking.kinds import as_classad
 from reconciler.matchmaking.slots import UNKNOWN, SlotKind
 from reconciler.matchmaking.trends import Trends
+from reconciler.model.groups import gather
 from reconciler.model.idle import Attributes
 
 _UNTRIED, _FAILS, _HOLDS = 0, 1, 2
@@ -58,26 +59,20 @@ class Table:
         self.slots, self.now, self.doubted, self.in_doubt = slots, now, doubted, in_doubt
         self.tests: dict[tuple[Any, ...], Test] = {}
         self._groupings: dict[tuple[frozenset[str], frozenset[str]], Grouping] = {}
-        self._texts: dict[str, set[str]] = {}
         self.has_cut_down = any(slot.cut_down for slot in slots)
 
     @cached_property
-    def inputs_of(self) -> dict[str, frozenset[str]]:
-        """What each attribute reads, in any of the slots."""
-        found: dict[str, frozenset[str]] = {}
-        pairs = {*slot.attributes.items() for slot in self.slots}
-        for name, text in pairs:
-            found[name] = found.get(name, frozenset()) | inputs(text)
-        return found
+    def texts_of(self) -> dict[str, list[str]]:
+        """Each attribute's distinct texts, among all the slots."""
+        return gather({*slot.attributes.items() for slot in self.slots})
+
+    @cached_property
+    def inputs_of(self) -> dict[str, set[str]]:
+        return {name: {*inputs(text) for text in texts} for name, texts in self.texts_of.items()}
 
     def count(self, slots: Iterable[int]) -> int:
         # Slots are counted by name, since each collector lists every slot.
         return len({*self.slots[slot].slots for slot in slots})
-
-    def texts_of(self, name: str) -> set[str]:
-        if name not in self._texts:
-            self._texts[name] = {text for s in self.slots if (text := s.attributes.get(name))}
-        return self._texts[name]
 
     def grouping(self, names: Iterable[str], maybe_lost: frozenset[str]) -> Grouping:
         lost = maybe_lost if self.has_cut_down else frozenset()
@@ -176,7 +171,7 @@ class Trial:
 
     def only_worsens(self, clause: str) -> bool:
         def texts_of(name: str) -> set[str]:
-            return {*self.values(frozenset({name})).values(), *self.table.texts_of(name)}
+            return {*self.values(frozenset({name})).values(), *self.table.texts_of.get(name, ())}
 
         return Trends(texts_of, self._all_inputs).only_worsens(clause)
 

@@ -77,13 +77,12 @@ def startd_view(
         if result.value:
             answers.setdefault(endpoint(result.value.processes[0]), result.value)
     failed = structs.replace(unasked, state=State.FAILED, failure=attempts[0].failure)
-    first, *others = answers.values() or [failed]
     return structs.replace(
-        first,
+        next(iter(answers.values()), failed),
         tried={endpoint(result.target.address): result.failure for result in attempts},
         hung=frozenset(endpoint(r.target.address) for r in attempts if r.target in hung),
         trusted=not any(r.value and r.target.address in directory.untrusted for r in attempts),
         seconds=max(result.seconds for result in attempts),
-        slots=[slot for view in answers.values() for slot in view.slots] if others else first.slots,
+        slots=[*view.slots for view in answers.values()],
         processes=[view.processes[0] for view in answers.values()],
     )

@@ -62,6 +62,6 @@ def ask_startd(machine: str, address: str, why: str = "The ad may just be stale.
 
 def unjudged(pool: Snapshot, grace: int) -> Iterator[str]:
     """Yields how many slots went unjudged because only a cut-down ad of them was read."""
-    copies = (best.slots for best in pool.slots.values() if best.startd.cannot_be_asked)
-    if count := sum(slot.hides_its_job for slots in copies for slot in slots):
+    copies = (*best.slots for best in pool.slots.values() if best.startd.cannot_be_asked)
+    if count := sum(slot.hides_its_job for slot in copies):
         yield f"the collector's ads of {counted(count, 'claimed slot')} do not name their jobs"

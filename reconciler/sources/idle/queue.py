@@ -137,11 +137,12 @@ def _is_genuine(job: Member) -> bool:
 
 def by_turns(kinds: Iterable[JobKind]) -> list[JobKind]:
     """Orders kinds by turns of owners, and of their clusters, so that none uses up a limit."""
-    by_owner: dict[str, dict[tuple[str, str], list[JobKind]]] = {}
-    for kind in sorted(kinds, key=lambda kind: kind.seniority):
-        cluster = kind.schedd, number_of(kind.oldest).partition(".")[0]
-        by_owner.setdefault(kind.owner, {}).setdefault(cluster, []).append(kind)
-    return _interleaved(_interleaved(clusters.values()) for clusters in by_owner.values())
+    by_cluster = gather(
+        ((kind.owner, kind.schedd, number_of(kind.oldest).partition(".")[0]), kind)
+        for kind in sorted(kinds, key=lambda kind: kind.seniority)
+    )
+    by_owner = gather((owner, cluster) for (owner, *_), cluster in by_cluster.items())
+    return _interleaved(map(_interleaved, by_owner.values()))
 
 
 def _interleaved(lists: Iterable[list[JobKind]]) -> list[JobKind]:

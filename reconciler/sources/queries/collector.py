@@ -1,6 +1,5 @@
 """What a worker asks a collector, and the view that it makes of the answer."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from classad2 import ClassAd
@@ -89,10 +88,7 @@ class SlotsQuery(InParts, frozen=True):
             )
 
     def join(self, parts: list[CollectorView]) -> CollectorView:
-        slots: defaultdict[str, list[Slot]] = defaultdict(list)
-        for part in parts:
-            for name, some in part.slots.items():
-                slots[name] += some
+        by_startd = gather(*part.slots.items() for part in parts)
         clock, read_at = max(view.clock for view in (self.view, *parts)), parts[0].read_at
         # The collector told its time with the daemon ads, a moment ago.
         if self.view.clock:
@@ -102,7 +98,7 @@ class SlotsQuery(InParts, frozen=True):
             clock=clock,
             read_at=read_at,
             skipped_ads=sum(part.skipped_ads for part in parts),
-            slots=dict(slots),
+            slots={name: [*some for some in lists] for name, lists in by_startd.items()},
             out_of_scope=frozenset(*view.out_of_scope for view in (self.view, *parts)),
             off_limits=frozenset(*part.off_limits for part in parts),
         )
