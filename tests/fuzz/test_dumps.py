@@ -9,7 +9,7 @@ import shutil
 import time
 
 from reconciler.cli.demo import RECORDING
-from reconciler.model.ads import DaemonAd, Job, Slot
+from reconciler.model.ads import JOB_ON_A_SLOT, DaemonAd, Job, Slot
 from reconciler.model.errors import UserError
 from reconciler.model.source import Unreadable
 from reconciler.sources.queries import projections
@@ -33,7 +33,7 @@ PIECES = [
     *(b"\n\n", b"\n-- Schedd: x : <", b"9" * 5000, b"\xef\xbb\xbf", b"\xff\xfe", b"\xe2\x80\xa8"),
 ]
 QUERIES = [
-    ("job", Job, projections.JOB_IN_DETAIL, projections.JOB_ON_A_SLOT),
+    ("job", Job, projections.JOB_IN_DETAIL, JOB_ON_A_SLOT),
     ("slot", Slot, projections.SLOT_IN_DETAIL, "Cpus > 0 || Name isnt undefined"),
     ("schedd", DaemonAd, projections.DAEMON, "true"),
 ]
