@@ -75,8 +75,9 @@ def _waited(schedd: ScheddView, job: Job) -> float:
 
 
 def _waits_on_a_claim(job: Job) -> bool:
-    no_shadow_yet = job.running and job.needs_slot and not (job.slot or job.shadow_started)
-    return not job.withheld and (job.status == JobStatus.BLOCKED or no_shadow_yet)
+    unplaced = job.needs_slot and not (job.slot or job.shadow_started)
+    awaits_shadow = job.status == JobStatus.RUNNING and unplaced
+    return not job.withheld and (job.status == JobStatus.BLOCKED or awaits_shadow)
 
 
 def _describe(
