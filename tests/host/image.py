@@ -1,11 +1,11 @@
 """Builds the disk of a Debian host with systemd and HTCondor as packaged. It needs root."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tomllib
-import warnings
 from pathlib import Path
 
 from tests.host import deployment
@@ -22,7 +22,9 @@ OLD_ENVIRONMENT = "/opt/the-old-release"
 _OLD_RELEASE = "dd0b23a"
 _CACHE = programs.CACHE / "host"
 _PACKAGES = ["systemd-sysv", "dbus", "minicondor", "python3-venv", "curl", "procps"]
-_PYTHON_OF_THE_GUEST = "3.13"
+_PYTHON = "3.15"
+# Debian's own. It runs the old release and the files in guest/.
+_OLD_PYTHON = "3.13"
 
 
 def kernel():
@@ -44,12 +46,15 @@ def build(directory):
     clone, old_clone = (tree / path.lstrip("/") for path in (CLONE, OLD_CLONE))
     _copy_checkout(clone)
     _copy_old_release(old_clone)
-    _stand_in_for_the_package_index(tree, [clone, old_clone])
 
+    _stand_in_for_the_package_index(tree, old_clone, _OLD_PYTHON)
     old_install = deployment.commands("Install", old_clone)[0]
     _run_inside(tree, f"cd {OLD_CLONE}\n{old_install}mv {ENVIRONMENT} {OLD_ENVIRONMENT}")
-    on_debian, _on_el9, put_on_path = deployment.commands("Install")
-    _run_inside(tree, f"cd {CLONE}\n{on_debian}{put_on_path}")
+
+    _stand_in_for_the_package_index(tree, clone, _PYTHON)
+    get_python, install = deployment.commands("Install")
+    _get_python(tree, get_python)
+    _run_inside(tree, f"cd {CLONE}\n{install}")
 
     _run("mke2fs", "-q", "-t", "ext4", "-d", tree, disk, "4G")
     shutil.rmtree(tree)
@@ -67,6 +72,19 @@ def _bootstrapped(release, variant, packages):
         _run(programs.find("mmdebstrap"), *options, release, partial)
         partial.rename(tree)
     return tree
+
+
+def _get_python(tree, commands):
+    """Follows the page's commands. The first needs the network, so it is run from outside."""
+    create, rest = commands.split("\n", 1)
+    program, *options = shlex.split(create)
+    at = options.index("--prefix") + 1
+    prefix = options[at]
+    options[at] = tree / prefix.lstrip("/")
+    # Copies keep the guest's files apart from those in micromamba's cache.
+    options += ["--relocate-prefix", prefix, "--always-copy", "--root-prefix", _CACHE / program]
+    _run(programs.find(program), *options)
+    _run_inside(tree, rest)
 
 
 def _set_up_host(tree):
@@ -88,26 +106,24 @@ def _copy_checkout(clone):
 def _copy_old_release(clone):
     archive = subprocess.run(["git", "-C", ROOT, "archive", _OLD_RELEASE], capture_output=True)
     if archive.returncode:
-        warnings.warn(f"Git lacks {_OLD_RELEASE}, so this release upgrades itself.", stacklevel=1)
-        _copy_checkout(clone)
-    else:
-        clone.mkdir()
-        subprocess.run(["tar", "-xC", clone], input=archive.stdout, check=True)
+        raise programs.MissingProgram(f"Git lacks {_OLD_RELEASE}. Try: git fetch --unshallow")
+    clone.mkdir()
+    subprocess.run(["tar", "-xC", clone], input=archive.stdout, check=True)
 
 
-def _stand_in_for_the_package_index(tree, clones):
-    """Gives pip a folder of wheels, so that the page's commands work with no network."""
-    for clone in clones:
-        project = tomllib.loads((clone / "pyproject.toml").read_text())
-        wanted = project["build-system"]["requires"] + project["project"]["dependencies"]
-        options = ["--python-version", _PYTHON_OF_THE_GUEST, "--only-binary=:all:"]
-        options += ["--constraint", clone / "requirements-dev.txt", "--dest", tree / "opt/wheels"]
-        _run(sys.executable, "-m", "pip", "download", "--quiet", *options, *wanted)
+def _stand_in_for_the_package_index(tree, clone, python):
+    """Gives pip the wheels of one release, so that the page's commands work with no network."""
+    shutil.rmtree(wheels := tree / "opt/wheels", ignore_errors=True)
+    project = tomllib.loads((clone / "pyproject.toml").read_text())
+    wanted = project["build-system"]["requires"] + project["project"]["dependencies"]
+    options = ["--python-version", python, "--only-binary=:all:"]
+    options += ["--constraint", clone / "requirements-dev.txt", "--dest", wheels]
+    _run(sys.executable, "-m", "pip", "download", "--quiet", *options, *wanted)
     (tree / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /opt/wheels\n")
 
 
 def _run_inside(tree, script):
-    clean = ["env", "-i", "HOME=/root", "PATH=/usr/sbin:/usr/bin"]
+    clean = ["env", "-i", "HOME=/root", "PATH=/usr/local/bin:/usr/sbin:/usr/bin"]
     _run("unshare", "--net", "chroot", tree, *clean, "bash", "-ec", script)
 
 

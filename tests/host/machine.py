@@ -25,7 +25,7 @@ class Machine:
         self._command = [
             # The emulator then ends with the test run, even if that is killed.
             *("setpriv", "--pdeathsig", "KILL", programs.find("qemu-system-x86_64")),
-            *("-accel", "tcg", "-cpu", "max", "-smp", "1", "-m", "2048", "-no-reboot"),
+            *("-accel", "tcg", "-cpu", "Nehalem", "-smp", "1", "-m", "2048", "-no-reboot"),
             *("-nic", "none", "-display", "none", "-monitor", "none"),
             *("-serial", f"file:{console}", "-serial", "stdio"),
             *("-drive", f"file={disk},if=none,id=disk,format=raw,snapshot=on"),

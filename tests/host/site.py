@@ -1,5 +1,6 @@
 """What an administrator and a user do on the virtual host, and what they can see there."""
 
+import ast
 import json
 import shlex
 
@@ -107,6 +108,16 @@ class Site:
             diff --brief --recursive {left_out} {clone}/reconciler {package}
             diff {clone}/deploy/systemd/{UNIT}.service /etc/systemd/system/
         """).stdout
+
+    def python(self):
+        """Returns the name of the interpreter that runs the service, such as "python3.15"."""
+        return self.run(f"basename $(readlink /proc/{self.unit('MainPID')}/exe)")
+
+    def database_format(self):
+        # As the service's account, since a reader may make the files of the write-ahead log.
+        query = f"python3 -m sqlite3 {DATABASE} 'SELECT version_num FROM alembic_version'"
+        [found] = ast.literal_eval(self.run(f"runuser -u htcondor-reconciler -- {query}"))
+        return found
 
     def unit(self, name):
         """Returns one of systemd's properties of the service."""

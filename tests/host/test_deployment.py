@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from reconciler.store.tables import FORMAT
 from tests.host import deployment, image
 from tests.host.site import DATABASE, GRACE, SETTINGS_FILE, SHORT_GRACES, TOKEN_FILE, UNIT
 from tests.support.product import findings_of, subjects
@@ -31,6 +32,12 @@ def test_the_host_is_as_a_site_has_it(site):
 
 
 def test_a_healthy_pool_stays_clean_for_longer_than_every_grace(site):
+    reported = f"condor_status -direct {image.HOST_NAME} -const 'ResidentSetSize > 0' -af NumPids"
+    site.wait_for(lambda: len(site.run(reported).split()) == 2)
+    if site.machine.cgroups == "v1":
+        # The starter counts no process there, so a live job looks like one that has ended.
+        assert site.run(reported).split() == ["0", "0"]
+
     site.wait_cycles(1)
     time.sleep(2 * GRACE)
     report = site.wait_cycles(3)
@@ -131,11 +138,14 @@ def test_an_upgrade_keeps_the_finding_and_announces_nothing_again(site, lost_job
     site.wait_for(lambda: phantom_alerts(site))
     [before] = findings_of(site.report()["findings"], "phantom_job")
     announced = phantom_alerts(site)
+    assert (site.python(), site.database_format()) == ("python3.13", "0001")
 
     site.follow(upgrade)
     [after] = site.wait_cycles(4)["findings"]
 
     assert site.differences_from(image.CLONE) == ""
+    assert (site.python(), site.database_format()) == ("python3.15", FORMAT)
+    assert f"{DATABASE}.format-0001" in site.journal()
     assert (after["subject"], after["since"]) == (lost_job, before["since"])
     assert phantom_alerts(site) == announced
 
@@ -143,4 +153,5 @@ def test_an_upgrade_keeps_the_finding_and_announces_nothing_again(site, lost_job
     [restored] = findings_of(site.wait_cycles(1)["findings"], "phantom_job")
 
     assert site.differences_from(image.OLD_CLONE) == ""
+    assert (site.python(), site.database_format()) == ("python3.13", "0001")
     assert (restored["subject"], restored["since"]) == (lost_job, before["since"])
