@@ -17,7 +17,7 @@ MAX_TEXT = 2000
 _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
 _MAX_LONG_TEXT = 1 << 22
 # Every slot has some, such as a vacate time of 10 * 60.
-_ARITHMETIC = re.compile(r"[0-9]{1,9}(?: [*+] [0-9]{1,9}){1,9}")
+_ARITHMETIC = re.compile(r"(?:\d{1,9}|\(\d{1,9}\))(?: ?[*+/] ?[1-9]\d{0,8}){1,9}", re.ASCII)
 
 
 def decode[A: Ad](ads: Iterable[ClassAd], into: type[A]) -> tuple[list[A], int]:
@@ -55,6 +55,11 @@ def value_of(ad: ClassAd, attribute: str) -> Any:
         return error.object.decode(errors="backslashreplace")
     # Undefined and Error are subclasses of int, and would pass for 2 and 1.
     return value if type(value) in (str, int, float, bool) else None
+
+
+def worked_out(setting: str) -> str:
+    """Returns a setting as its daemon takes it: 100/5 is 20."""
+    return str(_constant(setting)) if _ARITHMETIC.fullmatch(setting) else setting
 
 
 @lru_cache

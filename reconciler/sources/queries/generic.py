@@ -9,7 +9,7 @@ from msgspec import convert, defstruct, structs
 from reconciler.model.ads import Ad, AdQuery
 from reconciler.model.source import Failure, Source, Target
 from reconciler.sources.client import AdType, PoolClient, PoolWorkers
-from reconciler.sources.queries.decoding import decode
+from reconciler.sources.queries.decoding import decode, worked_out
 from reconciler.workers.worker import Query
 
 Replies = dict[AdQuery[Any], dict[Source, list[Any] | Failure]]
@@ -19,7 +19,8 @@ class SettingsQuery(Query, frozen=True):
     names: Sequence[str]
 
     def run(self, client: PoolClient) -> dict[str, str]:
-        return client.configuration(self.target, self.names)
+        settings = client.configuration(self.target, self.names)
+        return {name: worked_out(text) for name, text in settings.items()}
 
 
 class _AdsQuery(Query, frozen=True):
