@@ -1,6 +1,6 @@
 from datetime import datetime
 
-from tests.support.churn import watch_churn
+from tests.support.churn import identity, watch_churn
 
 
 def test_a_busy_healthy_pool_opens_no_finding_and_hides_no_phantom():
@@ -13,14 +13,14 @@ def test_a_busy_healthy_pool_opens_no_finding_and_hides_no_phantom():
 
 
 def sort_findings(outcome):
-    """Returns the planted phantoms that were found, the true warnings of outages, and the rest."""
+    """Returns the planted phantoms that were found, the true warnings of outages, and the false."""
     phantoms, outages, false_findings = set(), [], []
     for finding in outcome.findings:
         if finding["check"] == "phantom_job" and finding["subject"] in outcome.planted:
             phantoms.add(finding["subject"])
         elif any(warns_of(outage, finding) for outage in outcome.outages):
             outages.append(finding)
-        else:
+        elif identity(finding) not in outcome.borne_out:
             false_findings.append(finding)
     return phantoms, outages, false_findings
 

@@ -18,6 +18,7 @@ def test_a_busy_pool_whose_daemons_restart_opens_no_false_finding():
     print(f"Warnings of a daemon that was down: {len(outages)}")
     print(f"Phantoms found: {len(phantoms)} of {len(outcome.planted)}")
     print(f"A plain diff: {sum(diffs)} discrepancies in {len(diffs)} looks")
+    print(f"Other faults that the stock tools bore out: {sorted(outcome.borne_out)}")
     print(f"False findings: {len(false_findings)}")
     for finding in false_findings:
         print(json.dumps(finding))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from tests.support.jobs import job_id
 from tests.support.pool import Pool
 from tests.support.product import subjects
+from tests.support.tools import ToolFailed
 from tests.support.traffic import Traffic
 from tests.support.waiting import describe
 
@@ -34,6 +35,8 @@ EVERY_RESTART = [
 ]
 CYCLES_BETWEEN_RESTARTS = 20
 CYCLES_DOWN = (2, 0, 1)
+# Longer than any job runs, and than it takes a working startd to replace an ad.
+LASTING = UPDATE_INTERVAL + 2
 
 
 @dataclass
@@ -49,6 +52,8 @@ class Outcome:
     outages: list
     # Every finding that opened, as it was when it was critical if it ever was.
     findings: list
+    # The findings whose disagreement the stock tools went on showing, as `identity` gives them.
+    borne_out: set
     # For each look, the jobs that only one of schedd and collector had on a slot.
     plain_diffs: list
 
@@ -81,6 +86,7 @@ class _Trial:
         self._restarts = Counter()
         self._open, self._critical = [], {}
         self._threads = []
+        self._stock_tools, self._borne_out = ThreadPoolExecutor(), {}
 
     def run(self, cycles, jobs, restarts):
         count = max(len(restarts), cycles // CYCLES_BETWEEN_RESTARTS)
@@ -144,7 +150,31 @@ class _Trial:
             self._open = self._service.findings()
             for finding in self._open:
                 if finding["severity"] == "critical":
-                    self._critical[_identity(finding)] = finding
+                    self._critical[identity(finding)] = finding
+                if finding["check"] in ("ghost_ad", "orphan_job") and (
+                    identity(finding) not in self._borne_out
+                ):
+                    following = self._stock_tools.submit(self._lasts, finding)
+                    self._borne_out[identity(finding)] = following
+
+    def _lasts(self, finding):
+        """A restart can really lose an invalidation or a removal. The stock tools tell."""
+        ends = time.monotonic() + LASTING
+        while True:
+            is_last = time.monotonic() > ends
+            # The schedd or the collector may be restarting.
+            with contextlib.suppress(ToolFailed):
+                if not (still := self._disagrees(finding)) or is_last:
+                    return still
+            time.sleep(1)
+
+    def _disagrees(self, finding):
+        name, pool = finding["subject"], self._pool
+        own = pool.direct(finding["machine"].partition(".")[0]).get(name)
+        if finding["check"] == "ghost_ad":
+            return own is None and name in pool.slots()
+        job = finding["evidence"]["job"]
+        return own is not None and own.get("GlobalJobId") == job and job not in pool.jobs()
 
     def _cycles(self):
         return self._service.log.count("cycle finished")
@@ -171,10 +201,11 @@ class _Trial:
             restarts=self._restarts,
             planted=self._planted,
             outages=self._outages,
-            findings=[each | self._critical.get(_identity(each), {}) for each in history],
+            findings=[each | self._critical.get(identity(each), {}) for each in history],
+            borne_out={key for key, lasts in self._borne_out.items() if lasts.result()},
             plain_diffs=self._traffic.plain_diffs,
         )
 
 
-def _identity(finding):
+def identity(finding):
     return finding["check"], finding["subject"], finding["since"]
