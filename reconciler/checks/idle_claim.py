@@ -113,7 +113,6 @@ CHECK = Check(
     suspect=suspect,
     reads=("slot",),
     grace=900,
-    # It must select every job that `_waits_on_a_claim`.
     unusual_jobs=f"JobStatus == {JobStatus.BLOCKED} || "
     f"(JobStatus == 2 && RemoteHost is undefined && !{JOB_NEEDS_NO_SLOT})",
     unjudged=runs.unjudged,

@@ -59,7 +59,7 @@ def _describe(rule: Rule, match: RuleMatch, source: Source) -> Description:
     remedy = rule.remedy or f"This is the site's own rule {rule.name}, and it gives no remedy."
     return Description(
         summary=f"{who}: {what}" + (f" ({values})." if values else "."),
-        actions=[Advice("\n".join(remedy.strip().splitlines()))],
+        actions=[Advice(remedy.strip())],
         evidence={"when": rule.when, "values": match.values}
         | ({"owner": match.owner} if match.owner else {}),
         machine=match.machine,

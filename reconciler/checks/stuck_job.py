@@ -110,7 +110,6 @@ CHECK = Check(
     suspect=suspect,
     reads=("schedd",),
     grace=6 * 3600,
-    # It must select every job that `_step` puts in a step.
     unusual_jobs="JobStatus != 2 ? JobStatus == 3 || JobStatus == 6 || JobStatus == 7 : "
     "TerminationPending =?= true || JobUniverse != 9 && (TransferringOutput =?= true || "
     "(JobCurrentStartExecutingDate ?: 0) < JobCurrentStartDate)",

@@ -12,9 +12,8 @@ from reconciler.sources.reader import Reader
 
 def require_contact(reader: Reader, memory: Memory) -> None:
     addresses = reader.collector_addresses()
-    if any(memory.daemon(Source("collector", each)).last_answer is not None for each in addresses):
-        return
-    contact(reader, addresses)
+    if all(memory.daemon(Source("collector", each)).last_answer is None for each in addresses):
+        contact(reader, addresses)
 
 
 def contact(reader: Reader, addresses: list[str]) -> Snapshot:

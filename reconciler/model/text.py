@@ -11,7 +11,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-# Remedies share most of their words and comments, and one dead rack makes thousands of them.
+# Remedies share most of their words, and a dead rack makes thousands.
 @lru_cache
 def shell_word(text: str) -> str:
     if text.isprintable():
@@ -39,9 +39,9 @@ def command(*words: str) -> str:
 
 
 @lru_cache
-def comment(sentence: str) -> str:
-    """Returns a sentence as a shell comment, so that a whole remedy can be pasted."""
-    return f"# {printable(sentence)}"
+def comment(text: str) -> str:
+    """Returns the text as shell comments, so that a whole remedy can be pasted."""
+    return "\n".join(f"# {printable(line)}" for line in text.splitlines())
 
 
 @lru_cache(maxsize=1 << 12)

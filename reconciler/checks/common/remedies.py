@@ -37,17 +37,12 @@ def word(actions: Iterable[do.AnyAction]) -> str:
     steps: dict[tuple[str, str], dict[str, None]] = {}
     for before, commands, after in map(_step, actions):
         steps.setdefault((before, after), {}).update(dict.fromkeys(commands))
-    parts = [(_comment(above), *lines, _comment(below)) for (above, below), lines in steps.items()]
+    parts = [(comment(above), *lines, comment(below)) for (above, below), lines in steps.items()]
     return "\n".join([line for lines in parts for line in lines if line])
 
 
 def on_jobs(tool: str, schedd: str, job_ids: Iterable[str], *options: str) -> str:
     return command(tool, "-name", schedd, *options, *map(number_of, job_ids))
-
-
-@lru_cache
-def _comment(text: str) -> str:
-    return "\n".join(map(comment, text.split("\n"))) if text else ""
 
 
 def _step(action: do.AnyAction) -> _Step:
