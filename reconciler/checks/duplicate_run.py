@@ -22,14 +22,16 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         if not (schedd and job and job.running) or job.parallel:
             continue
         named = ((pool.slots[startd_of(slot.name)], slot) for slot in slots)
-        live = sorted((run for run in named if _is_live(pool, *run)), key=lambda run: run[1].name)
+        live = sorted(
+            (run for run in named if _is_live(pool, job, *run)), key=lambda run: run[1].name
+        )
         if len(live) < 2 or not _shown_at_once(live):
             continue
         owned = next((s for _, s in live if (s.name, s.claim) == (job.slot, job.claim)), None)
         surplus = [(best, slot) for best, slot in live if slot is not owned]
         overlap = min(best.time_in_activity(slot) for best, slot in live)
-        # A run that its schedd never knew of goes on until its lease ends. The job's previous run,
-        # which the schedd did see end, may only be clearing up.
+        # A run that its schedd never knew of lasts for its lease. One that it saw end may be
+        # clearing up.
         will_last = job.entered_status and {slot.name for _, slot in surplus} != {job.last_slot}
         views = (*(schedd, best.startd, best.read_from) for best, _ in live)
         yield Suspicion(
@@ -46,9 +48,9 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         )
 
 
-def _is_live(pool: Snapshot, best: BestSlots, slot: Slot) -> bool:
+def _is_live(pool: Snapshot, job: Job, best: BestSlots, slot: Slot) -> bool:
     # A run that is being vacated or has ended often overlaps the job's next run.
-    reported = best.time_in_activity(slot) > runs.FIRST_REPORT
+    reported = slot.claim != job.claim or best.time_in_activity(slot) > runs.FIRST_REPORT
     return (
         slot.state == "Claimed"
         and slot.activity not in ("Idle", "Cleaning")

@@ -151,14 +151,14 @@ class _Trial:
             for finding in self._open:
                 if finding["severity"] == "critical":
                     self._critical[identity(finding)] = finding
-                if finding["check"] in ("ghost_ad", "orphan_job") and (
+                if finding["check"] in ("ghost_ad", "orphan_job", "duplicate_run") and (
                     identity(finding) not in self._borne_out
                 ):
                     following = self._stock_tools.submit(self._lasts, finding)
                     self._borne_out[identity(finding)] = following
 
     def _lasts(self, finding):
-        """A restart can really lose an invalidation or a removal. The stock tools tell."""
+        """A restart can really lose an invalidation, a removal or a run. The stock tools tell."""
         ends = time.monotonic() + LASTING
         while True:
             is_last = time.monotonic() > ends
@@ -169,12 +169,14 @@ class _Trial:
             time.sleep(1)
 
     def _disagrees(self, finding):
-        name, pool = finding["subject"], self._pool
-        own = pool.direct(finding["machine"].partition(".")[0]).get(name)
+        pool, evidence = self._pool, finding["evidence"]
+        name = evidence["views"]["collector"].get("slot", finding["subject"])
+        own = pool.direct(finding["machine"].partition(".")[0]).get(name, {})
         if finding["check"] == "ghost_ad":
-            return own is None and name in pool.slots()
-        job = finding["evidence"]["job"]
-        return own is not None and own.get("GlobalJobId") == job and job not in pool.jobs()
+            return not own and name in pool.slots()
+        job = evidence.get("job", finding["subject"])
+        in_queue = pool.jobs().get(job, {})
+        return own.get("GlobalJobId") == job and in_queue.get("RemoteHost") != name
 
     def _cycles(self):
         return self._service.log.count("cycle finished")

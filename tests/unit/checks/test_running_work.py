@@ -109,6 +109,8 @@ def test_orphan_job(ads, expected):
         ({}, [0]),
         ({"activity": "Suspended"}, [0]),
         ({"processes": 0}, []),
+        # It may have ended before its starter's first report.
+        ({"processes": 0, "seconds": 10}, []),
         ({"activity": "Cleaning"}, []),
         ({"job_number": "7.0"}, []),
         ({"claimed_by": "another"}, []),
