@@ -21,10 +21,8 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         # Only its schedd can say that a job is not parallel. One that it has lost is `orphan_job`.
         if not (schedd and job and job.running) or job.parallel:
             continue
-        named = ((pool.slots[startd_of(slot.name)], slot) for slot in slots)
-        live = sorted(
-            (run for run in named if _is_live(pool, job, *run)), key=lambda run: run[1].name
-        )
+        named = ((pool.slots[startd_of(s.name)], s) for s in sorted(slots, key=lambda s: s.name))
+        live = [run for run in named if _is_live(pool, job, *run)]
         if len(live) < 2 or not _shown_at_once(live):
             continue
         owned = next((s for _, s in live if (s.name, s.claim) == (job.slot, job.claim)), None)
