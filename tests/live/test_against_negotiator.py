@@ -15,7 +15,9 @@ def assert_agreement(seed, pairs):
 
     The product judges them before there is a negotiator, and again once that has had its say.
     """
-    with Pool(startds=0, negotiator=False) as pool:
+    # By default, a schedd of HTCondor 25 would offer the negotiator only the first 20 jobs.
+    offer_all = {"MAX_CONCURRENT_UPLOADS_PER_USER": pairs}
+    with Pool(startds=0, negotiator=False, settings=offer_all) as pool:
         add_random_pairs(pool, seed, pairs)
         before = unmatchable(pool)
         pool.add_negotiator()
