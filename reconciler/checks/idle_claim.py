@@ -28,7 +28,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         if slot.claim in claims_in_use():
             continue
         holder = pool.schedd_named(slot.claimed_by)
-        # A job that the claim is kept for has waited about as long as the claim.
+        # A job that the claim is kept for has waited about as long.
         if holder and longest_wait(holder.name) > idle_for / 2:
             continue
         views = best.startd, best.read_from, holder if holder and holder.ok else None
@@ -48,7 +48,7 @@ def _claims_in_use(pool: Snapshot) -> set[str]:
 
 
 def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:
-    # A narrow read of the startd leaves these two marks to the collector's copy.
+    # After a narrow read, only the collector's copy has these marks.
     copy = pool.copy_of(slot.name)
     ads = (slot, copy[1]) if copy and copy[1].state_key == slot.state_key else (slot,)
     marked = any(ad.reserved or ad.holds_data for ad in ads)
@@ -56,7 +56,7 @@ def _idle_by_design(pool: Snapshot, slot: Slot) -> bool:
 
 
 def _longest_wait(schedd: ScheddView) -> float:
-    """Returns for how long a job may have waited on a claim, for a shadow or for staged files."""
+    """Returns how long a job may have waited for a shadow or for staged files."""
     if schedd.state is State.FAILED:
         # Only a schedd that has ended is known to have no such job.
         return 0 if schedd.failure is Failure.REFUSED else inf
@@ -69,8 +69,9 @@ def _waited(schedd: ScheddView, job: Job) -> float:
         # It had the claim before it entered its present status.
         return inf
     if job.entered_status and schedd.clock:
-        return schedd.age(job.entered_status)
-    # A live job that was read without its times began to wait between two queries.
+        # The queue was read before the second look at the slot.
+        return schedd.age(job.entered_status) + 60
+    # A live job that has no times began to wait between two queries.
     return 0 if schedd.vouches.completeness else inf
 
 

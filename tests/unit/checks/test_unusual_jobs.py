@@ -8,7 +8,7 @@ from classad2 import ClassAd, ExprTree
 from reconciler.checks import idle_claim, stuck_job
 from reconciler.model.ads import Job
 from reconciler.sources.queries.decoding import decode
-from tests.support.snapshots import BUSY, JOB, ago, schedd, slot, startd, suspicions
+from tests.support.snapshots import BUSY, JOB, ago, schedd, slot, snapshot, startd, suspicions
 
 DATES = [None, ago(90_000), ago(80_000)]
 FLAG = [None, False, True]
@@ -49,3 +49,11 @@ def test_the_schedd_picks_every_job_that_matters(check, matters):
             mattered += 1
             assert picks.eval(ad) is True, values
     assert mattered > 100
+
+
+@pytest.mark.parametrize(("idle_for", "suspected"), [(4, False), (900, True)])
+def test_a_job_that_has_just_begun_to_wait_excuses_only_a_new_claim(idle_for, suspected):
+    waiting = Job(JOB, status=2, entered_status=ago(1))
+    claim = slot(state="Claimed", claim="x", claimed_by="ap1", changed=idle_for)
+    pool = snapshot(schedd(waiting), startd(claim))
+    assert bool(list(idle_claim.suspect(pool, grace=0))) == suspected
