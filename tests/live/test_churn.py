@@ -7,7 +7,7 @@ def test_a_busy_healthy_pool_opens_no_finding_and_hides_no_phantom():
     outcome = watch_churn(cycles=10, jobs=40, restarts=[("ap1", "fast"), ("cm1", "kill -9")])
 
     phantoms, outages, false_findings = sort_findings(outcome)
-    assert false_findings == []
+    assert (false_findings, outcome.borne_out) == ([], set())
     assert phantoms == outcome.planted
     assert outages
 
