@@ -20,7 +20,12 @@ MAX_CAUSES = 20
 MAX_PER_CAUSE = 3
 MAX_SOURCES = 5
 
-_STYLES = {"critical": "bold red", "warning": "bold yellow", "clean": "bold green"}
+_STYLES = {
+    "critical": "bold red",
+    "warning": "bold yellow",
+    "notice": "bold blue",
+    "clean": "bold green",
+}
 _TITLES = {check.name: check.title for check in CHECKS}
 
 
@@ -122,9 +127,10 @@ def _coverage(report: Report) -> list[str]:
 
 def _verdict(report: Report) -> str:
     harm = harm_of(report.findings)
-    if harm.findings:
-        line = f"{counted(harm.findings, 'finding')}, {harm.critical:,} critical"
+    if serious := harm.critical + harm.warning:
+        line = f"{counted(serious, 'finding')}, {harm.critical:,} critical"
     else:
         line = "Could not tell" if report.blind_spots else "No disagreement found"
+    line += f", and {counted(harm.notice, 'notice')}" if harm.notice else ""
     line += f" ({harm.ignored:,} ignored)" if harm.ignored else ""
     return "; ".join([line, *report.blind_spots]) + "."

@@ -228,6 +228,7 @@ def _finding(
         remedy=remedies.word(why.actions),
         blame=of.blame,
         loss=why.loss,
+        owned=of.owned is not None,
     )
 
 

@@ -1,11 +1,12 @@
 """The gate between the checks and their findings: what pages, is advised and counts as lost."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from msgspec import structs
 
 from reconciler.checks.common.check import Check
-from reconciler.cycle import single_look
+from reconciler.cycle import single_look, widespread
 from reconciler.model.action import AnyAction, Cure, Inspect
 from reconciler.model.finding import Description, FindingKey, Severity, Suspicion, WastedSlot
 from reconciler.model.memory import OpenFinding
@@ -24,11 +25,25 @@ _CHECK_LIVE = Inspect(
 )
 
 
-def graded(suspicion: Suspicion, check: Check, pool: Snapshot) -> Suspicion | None:
-    if not (weighed := single_look.weigh(suspicion, pool)):
-        return None
-    severity = _severity(weighed, check, pool)
-    return weighed if severity == weighed.severity else structs.replace(weighed, severity=severity)
+def graded(suspicions: Iterable[Suspicion], check: Check, pool: Snapshot) -> list[Suspicion]:
+    """Returns all that one check suspects, each with the severity that the evidence bears."""
+    weighed = list(filter(None, (single_look.weigh(each, pool) for each in suspicions)))
+    spread = widespread.reasons([each.owned for each in weighed if each.owned], pool)
+    unsure = _has_unread_warning(check, pool) if any(each.owned for each in weighed) else False
+    found = []
+    for each in weighed:
+        severity = _severity(each, check, pool)
+        if owned := each.owned:
+            kept = unsure and _was_warning(each, check, pool)
+            rises = owned in spread or owned.machine_at_fault or kept
+            if rises and severity == "notice" and not check.severity:
+                severity = "warning"
+            describe = partial(_with_owner, each.describe, owned.owner, spread.get(owned))
+            each = structs.replace(each, describe=describe)
+        found.append(
+            each if severity == each.severity else structs.replace(each, severity=severity)
+        )
+    return found
 
 
 def permitted(why: Description, suspicion: Suspicion, pool: Snapshot) -> Sequence[AnyAction]:
@@ -67,8 +82,31 @@ def _does_other_work(wasted: WastedSlot, pool: Snapshot) -> bool:
     return job is not None and job.running and job.slot == wasted.name
 
 
+def _with_owner(describe: Callable[[], Description], owner: str, spread: str | None) -> Description:
+    why = describe()
+    evidence = why.evidence | {"owner": owner} | ({"widespread": spread} if spread else {})
+    summary = f"{why.summary} It is widespread: {spread}." if spread else why.summary
+    return structs.replace(why, summary=summary, evidence=evidence)
+
+
+def _has_unread_warning(check: Check, pool: Snapshot) -> bool:
+    """Returns whether a schedd went unread whose owners may be what made a cause widespread."""
+    return any(
+        not pool.answered(standing.listed_by)
+        for (name, _), standing in pool.memory.findings.items()
+        if name == check.name and "widespread" in standing.finding.evidence
+    )
+
+
+def _was_warning(suspicion: Suspicion, check: Check, pool: Snapshot) -> bool:
+    standing = pool.memory.findings.get((check.name, suspicion.key or suspicion.subject.name))
+    return standing is not None and standing.finding.severity == "warning"
+
+
 def _severity(suspicion: Suspicion, check: Check, pool: Snapshot) -> Severity:
-    if suspicion.confidence == "probable" or (check.severity or suspicion.severity) == "warning":
+    if (asked := check.severity or suspicion.severity) != "critical":
+        return asked
+    if suspicion.confidence == "probable":
         return "warning"
     # Any user may be listening at an address that only a job gave.
     views = map(pool.view, suspicion.must_read)

@@ -51,7 +51,7 @@ class CheckRunner:
             started = time.perf_counter()
             with self._containing_crashes(name):
                 found = check.suspect(pool, check.grace or 0)
-                graded = filter(None, (policy.graded(each, check, pool) for each in found))
+                graded = policy.graded(found, check, pool)
                 self.current |= {(name, each.key or each.subject.name): each for each in graded}
             self.seconds[name] += time.perf_counter() - started
 

@@ -264,6 +264,7 @@ class DaemonAd(Ad, frozen=True):
     stats_time: int = field(default=0, name="StatsLastUpdateTime")
     server_time: int = field(default=0, name="ServerTime")
     idle_jobs: int = field(default=0, name="TotalIdleJobs")
+    held_jobs: int = field(default=0, name="TotalHeldJobs")
     last_negotiation: int = field(default=0, name="LastNegotiationCycleEnd0")
     last_negotiation_seconds: int = field(default=0, name="LastNegotiationCycleDuration0")
     updates: int = field(default=0, name="UpdateSequenceNumber")

@@ -1,6 +1,6 @@
 """A disagreement, from the first suspicion to the finding that is published."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,7 +13,9 @@ from reconciler.model.ads import AdQuery
 from reconciler.model.source import Source
 from reconciler.model.subject import AnySubject
 
-Severity = Literal["warning", "critical"]
+# A notice is for what only a job's owner can mend. It leaves the verdict alone.
+Severity = Literal["notice", "warning", "critical"]
+WORST_FIRST: tuple[Severity, ...] = ("critical", "warning", "notice")
 Confidence = Literal["confirmed", "probable"]
 # A check's name and a Suspicion's key: the identity of a finding over time.
 FindingKey = tuple[str, str]
@@ -31,6 +33,18 @@ class Loss(Struct, frozen=True, gc=False):
 
     slots: Sequence[WastedSlot] = ()
     jobs: int = 0
+
+
+class OwnedJobs(Struct, frozen=True, kw_only=True):
+    """The jobs of one owner and schedd that a suspicion is about."""
+
+    owner: str
+    schedd: str
+    # Equal for all of a check's suspicions that have one cause, whoever's jobs they are.
+    cause: Hashable
+    jobs: int
+    # Whether the fault is a machine's, which the owner cannot mend.
+    machine_at_fault: bool = False
 
 
 class Description(Struct, frozen=True, kw_only=True):
@@ -64,6 +78,9 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     describe: Callable[[], Description]
     # Critical only takes effect once the fault has lasted: see `cycle/policy.py`.
     severity: Severity = "warning"
+    # With it, each owner gets an alert, and a notice becomes a warning if it is widespread or a
+    # machine is at fault.
+    owned: OwnedJobs | None = None
     # Seconds for which the ads show the fault to have lasted. Infinite if it cannot pass by itself.
     lasted: float = 0
     confidence: Confidence = "confirmed"
@@ -108,6 +125,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     cores: int = 0
     # The reason given by the ignore rule that covers it.
     ignored: str | None = None
+    # Whether it is about one owner's jobs, so that its alert names the owner.
+    owned: bool = False
 
     @property
     def id(self) -> str:

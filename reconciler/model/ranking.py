@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from reconciler.model.finding import Finding
+from reconciler.model.finding import WORST_FIRST, Finding, Severity
 from reconciler.model.report import by_cause
 
-Level = Literal["critical", "warning", "ignored"]
-LEVELS: tuple[Level, ...] = ("critical", "warning", "ignored")
+Level = Severity | Literal["ignored"]
+LEVELS: tuple[Level, ...] = (*WORST_FIRST, "ignored")
 
 
 def level(finding: Finding) -> Level:
@@ -19,22 +19,25 @@ class Harm(NamedTuple):
 
     critical: int = 0
     warning: int = 0
+    notice: int = 0
     ignored: int = 0
     cores: int = 0
     jobs_held_up: int = 0
 
     @property
     def findings(self) -> int:
-        return self.critical + self.warning
+        return self.critical + self.warning + self.notice
 
     @property
     def level(self) -> Level:
-        return "critical" if self.critical else "warning" if self.warning else "ignored"
+        if self.critical or self.warning:
+            return "critical" if self.critical else "warning"
+        return "notice" if self.notice else "ignored"
 
     @property
     def rank(self) -> tuple[int, ...]:
         """A sort key: the worst first, and no finding at all last."""
-        cost = -self.cores, -self.jobs_held_up, -self.critical, -self.warning
+        cost = -self.cores, -self.jobs_held_up, -self.critical, -self.warning, -self.notice
         return LEVELS.index(self.level), *cost, not any(self)
 
 
@@ -46,18 +49,20 @@ class Cause(NamedTuple):
 
 
 def harm_of(findings: Iterable[Finding]) -> Harm:
-    critical = warning = ignored = cores = jobs = 0
+    critical = warning = notice = ignored = cores = jobs = 0
     for finding in findings:
         if finding.ignored:
             ignored += 1
             continue
         if finding.severity == "critical":
             critical += 1
-        else:
+        elif finding.severity == "warning":
             warning += 1
+        else:
+            notice += 1
         cores += finding.cores
         jobs += finding.loss.jobs
-    return Harm(critical, warning, ignored, cores, jobs)
+    return Harm(critical, warning, notice, ignored, cores, jobs)
 
 
 def total(harms: Iterable[Harm]) -> Harm:

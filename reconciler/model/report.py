@@ -129,7 +129,7 @@ class Report(Struct, frozen=True, kw_only=True):
         if not self.found_pool:
             return "unknown"
         severities = {finding.severity for finding in self.findings if not finding.ignored}
-        if severities:
+        if severities - {"notice"}:
             return "critical" if "critical" in severities else "warning"
         return "unknown" if self.blind_spots else "clean"
 

@@ -37,6 +37,7 @@ class _Memory(Struct, gc=False):
     subject: AnySubject | None = None
     actions: Sequence[AnyAction] = ()
     loss: Loss = Loss()
+    owned: bool = False
 
 
 class _Saved(NamedTuple):
@@ -78,8 +79,9 @@ def _content(of: Finding) -> tuple[Any, ...]:
 
 def _memory(of: OpenFinding) -> str:
     sources = of.listed_by, of.entry, of.must_read
-    facts = of.finding.subject, of.finding.actions, of.finding.loss
-    return to_json(_Memory(of.signature, *sources, of.verified, of.steady_since, *facts))
+    facts = of.finding.actions, of.finding.loss, of.finding.owned
+    times = of.verified, of.steady_since
+    return to_json(_Memory(of.signature, *sources, *times, of.finding.subject, *facts))
 
 
 def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
@@ -87,8 +89,8 @@ def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
     for row in connection.execute(table.select().where(_is_open)):
         memory = asdict(decoder.decode(row.memory))
         subject = memory.pop("subject") or Subject(row.subject)
-        actions, loss = memory.pop("actions"), memory.pop("loss")
-        finding = replace(finding_in(row), subject=subject, actions=actions, loss=loss)
+        facts = {name: memory.pop(name) for name in ("actions", "loss", "owned")}
+        finding = replace(finding_in(row), subject=subject, **facts)
         standing[finding.check, finding.key] = OpenFinding(finding=finding, **memory)
     return standing
 

@@ -14,6 +14,7 @@ from reconciler.web.wording import short_name
 STATES = {
     "critical": "critical",
     "warning": "with warnings",
+    "notice": "with notices only",
     "ignored": "with ignored findings only",
     "verified": "with no finding",
     "unverified": "with no finding, known from the collector only",

@@ -89,4 +89,4 @@ def suspicions(check, *views, **fields):
     """What a check's module suspects of these views, with its default grace, as graded."""
     pool = snapshot(*views, **fields)
     found = check.CHECK.suspect(pool, check.CHECK.grace or 0)
-    return list(filter(None, (policy.graded(each, check.CHECK, pool) for each in found)))
+    return policy.graded(found, check.CHECK, pool)

@@ -13,7 +13,12 @@ from reconciler.config import alerts
 from reconciler.model.alerts import Message
 from reconciler.model.text import command
 
-_NOTIFY_TYPES = {"critical": "failure", "warning": "warning", "resolved": "success"}
+_NOTIFY_TYPES = {
+    "critical": "failure",
+    "warning": "warning",
+    "notice": "info",
+    "resolved": "success",
+}
 
 
 class Apprise:

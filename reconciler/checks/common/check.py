@@ -33,7 +33,7 @@ class Check:
     analysis: Literal["idle_jobs", "rules"] | None = None
     # Takes the same as `suspect`, and yields a phrase for each thing that it could not judge.
     unjudged: Callable[[Snapshot, int], Iterable[str]] | None = None
-    # From the settings: replaces the severity of its confirmed findings.
+    # From the settings: replaces the severity of its findings. A probable one is never critical.
     severity: Severity | None = None
 
     def not_analysed(self, pool: Snapshot) -> frozenset[Source]:
