@@ -80,8 +80,8 @@ def _content(of: Finding) -> tuple[Any, ...]:
 def _memory(of: OpenFinding) -> str:
     sources = of.listed_by, of.entry, of.must_read
     facts = of.finding.actions, of.finding.loss, of.finding.owned
-    times = of.verified, of.steady_since
-    return to_json(_Memory(of.signature, *sources, *times, of.finding.subject, *facts))
+    fields = of.signature, *sources, of.verified, of.steady_since, of.finding.subject, *facts
+    return to_json(_Memory(*fields))
 
 
 def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
