@@ -73,6 +73,8 @@ def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
     pool.shell("set -e\n" + found[too_big]["remedy"], on="ap1")
     pool.wait_until_running({too_big})
     pool.tool("condor_rm", job_id(too_big))
+    # Until its claim ends, another job could take it over, with all of the machine's memory.
+    wait_for(lambda: len(pool.direct("locke")) == 1)
     for subject in found.keys() - {too_big}:
         pool.shell("set -e\n" + found[subject]["remedy"], on="ap1")
     pool.wait_until_running(curable - {too_big} | as_owner)
