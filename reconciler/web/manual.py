@@ -73,7 +73,9 @@ def _redirect(link: Token, file: str, root: str) -> None:
     if target.scheme or not target.path:
         return
     other = posixpath.normpath(posixpath.join(posixpath.dirname(file), target.path))
-    if address := addresses().get(other):
+    if other == "checks":
+        link.attrSet("href", f"{root}manual/#checks")
+    elif address := addresses().get(other):
         link.attrSet("href", f"{root}{address}#{target.fragment}".removesuffix("#"))
     else:
         del link.attrs["href"]

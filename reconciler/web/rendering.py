@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from reconciler.checks import CHECKS
 from reconciler.model import ranking
 from reconciler.model.finding import timestamp
 from reconciler.model.text import counted, duration, printable
@@ -48,6 +49,7 @@ _templates = Environment(
 _templates.globals.update(
     link=_link,
     fact=wording.fact,
+    CHECKS=CHECKS,
     LEVELS=ranking.LEVELS,
     STATES=tiles.STATES,
     NO_ANSWER_ICON=f"data:image/svg+xml,{quote(_UNKNOWN_ICON.read_bytes())}",

@@ -49,18 +49,18 @@ def test_every_link_and_path_leads_somewhere():
 
 
 @pytest.mark.parametrize("check", [check.name for check in CHECKS])
-def test_a_check_has_its_page_its_test_and_its_line(check):
+def test_a_check_has_its_page_and_its_test(check):
     page = ROOT / "docs" / "checks" / f"{check}.md"
 
     assert re.findall(r"^## (.*)", prose(page), re.MULTILINE) == HEADINGS
     assert (ROOT / "tests" / "live" / "checks" / f"test_{check}.py").exists()
-    assert f"(checks/{check}.md)" in INDEX.read_text()
 
 
 def test_the_index_leads_to_every_page():
     linked = {INDEX.parent / path for path in re.findall(r"\]\(([^)#]+)", prose(INDEX))}
+    unlinked = {page for page in PAGES if linked.isdisjoint({page, page.parent})}
 
-    assert set(PAGES) - linked == {ROOT / "README.md", INDEX}
+    assert unlinked == {ROOT / "README.md", INDEX}
 
 
 def test_the_readme_shows_real_output():

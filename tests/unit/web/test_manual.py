@@ -39,7 +39,7 @@ def test_the_index_leads_to_every_page_and_site_rule_also_behind_a_proxy(site, p
 
     assert '<h2 id="i-have-been-paged">' in index
     assert "/proxy/manual/architecture" in links
-    pages = {*manual.addresses().values(), "checks/gpus"} - {"manual/"}
+    pages = {*manual.addresses().values(), "checks/gpus"}
     assert links == {f"/proxy/{address}" for address in pages}
 
 
