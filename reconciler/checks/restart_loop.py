@@ -58,9 +58,9 @@ class FailedOn(CheckState, frozen=True):
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
-    runs_other_jobs, failed_on = cache(partial(_runs_other_jobs, pool)), _remember(pool).startds
+    runs_other_jobs = cache(partial(_runs_other_jobs, pool))
     for schedd, job in _looping(pool):
-        startds = failed_on[job.id]
+        startds = _failed_on(pool, job)
         on_one = len(startds) == 1 and startds[0] in pool.slots and not job.is_held_each_time
         broken = on_one and not runs_other_jobs(startds[0])
         yield Suspicion(
@@ -86,10 +86,12 @@ def _looping(pool: Snapshot) -> Iterator[tuple[ScheddView, RestartedJob]]:
 def _remember(pool: Snapshot) -> FailedOn:
     before = pool.memory.state(NAME, FailedOn).startds
     startds = {job: each for job, each in before.items() if pool.memory.suspects(NAME, job)}
-    for _, job in _looping(pool):
-        now = (startd_of(slot) for slot in (job.slot, job.last_slot) if slot)
-        startds[job.id] = sorted({*before.get(job.id, ()), *now})[:2]
-    return FailedOn(startds)
+    return FailedOn(startds | {job.id: _failed_on(pool, job) for _, job in _looping(pool)})
+
+
+def _failed_on(pool: Snapshot, job: RestartedJob) -> list[str]:
+    before = pool.memory.state(NAME, FailedOn).startds.get(job.id, ())
+    return sorted({*before, *(startd_of(slot) for slot in (job.slot, job.last_slot) if slot)})[:2]
 
 
 def _has_executed(schedd: ScheddView, job: RestartedJob) -> bool:

@@ -30,9 +30,7 @@ def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_j
 
     Name a job as 134.67, 134 or by its GlobalJobId, a slot as slot1@ep8, and a machine as ep8.
     """
-
     workers = live_workers()
-
     gc.disable()
     config = options.for_live_pool(config, collectors)
     reader = Reader(workers, options.settings(config, collectors=collectors))

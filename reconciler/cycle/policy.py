@@ -120,7 +120,7 @@ def _has_lasted(suspicion: Suspicion, check: Check, pool: Snapshot) -> bool:
     needed = LASTING if check.grace is None else check.grace
     if max(suspicion.lasted, suspicion.wait) >= needed:
         return True
-    standing = pool.memory.findings.get((check.name, suspicion.key or suspicion.subject.name))
+    standing = pool.memory.findings.get((check.name, suspicion.identity))
     if standing is None or standing.signature != suspicion.signature:
         return False
     since = standing.verified if standing.steady_since is None else standing.steady_since

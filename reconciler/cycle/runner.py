@@ -52,7 +52,7 @@ class CheckRunner:
             with self._containing_crashes(name):
                 found = check.suspect(pool, check.grace or 0)
                 graded = policy.graded(found, check, pool)
-                self.current |= {(name, each.key or each.subject.name): each for each in graded}
+                self.current |= {(name, each.identity): each for each in graded}
             self.seconds[name] += time.perf_counter() - started
 
     def unasked_startds(self, pool: Snapshot) -> list[str]:

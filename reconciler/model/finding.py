@@ -94,6 +94,10 @@ class Suspicion(Struct, frozen=True, kw_only=True):
     wait: int = 0
 
     @property
+    def identity(self) -> str:
+        return self.key or self.subject.name
+
+    @property
     def signature(self) -> str:
         """A digest that is equal if two looks see the same disagreement."""
         return digest((self.fingerprint, self.confidence))

@@ -40,8 +40,6 @@ def inspect(path: Path) -> str | None:
 def upgrade(connection: Connection, path: Path, old_format: str | None) -> None:
     if old_format == FORMAT:
         return
-    # Alembic is slow to import, and seldom needed.
-
     if old_format:
         copy = identity.copy_before_upgrade(path, old_format)
         log.info("upgrading the database", extra={"format": FORMAT, "copy": str(copy)})
