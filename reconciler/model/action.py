@@ -48,6 +48,11 @@ class VacateSlot(Cure, frozen=True):
     address: str
 
 
+class DrainMachine(Cure, frozen=True):
+    startd: str
+    address: str
+
+
 class InvalidateAd(Cure, frozen=True):
     where = "On the central manager, as root"
     collector: str
@@ -98,4 +103,4 @@ class SetPriority(OnJobs, frozen=True):
 
 _OfDaemons = KillShadow | VacateSlot | InvalidateAd | SendAds | RestartNegotiator | SetClock
 _OfJobs = HoldJobs | ForceRemoveJobs | EditJobs | DeferJobs | SetPriority
-AnyAction = Advice | Inspect | _OfDaemons | _OfJobs
+AnyAction = Advice | Inspect | DrainMachine | _OfDaemons | _OfJobs

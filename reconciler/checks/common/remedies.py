@@ -56,6 +56,8 @@ def _step(action: do.AnyAction) -> _Step:
         case do.VacateSlot():
             line = command("python3", "-c", _VACATE, action.address, action.slot)
             return _cure(action, "vacate this one slot with HTCondor's Python bindings", line)
+        case do.DrainMachine():
+            return _cure(action, "drain it", command("condor_drain", action.address))
         case do.InvalidateAd():
             return _cure(action, "remove this one ad", _invalidate(action))
         case do.SendAds():
