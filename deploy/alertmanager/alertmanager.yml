@@ -1,4 +1,5 @@
-# Routing for htcondor-reconciler: critical alerts page, and warnings go to chat.
+# Routing for htcondor-reconciler: critical alerts page, warnings go to chat, and notices go to no
+# administrator.
 #
 # Put the two URLs in the files named below, or use receivers of your own. Check the result with
 #   amtool check-config alertmanager.yml
@@ -12,8 +13,18 @@ route:
   group_interval: 5m
   repeat_interval: 4h
   routes:
+    # Whatever names an owner goes to that user too.
+    - matchers: ['owner != ""']
+      receiver: owners
+      group_by: [pool, alertname, owner]
+      repeat_interval: 24h
+      continue: true
     - matchers: ['severity = "critical"']
       receiver: pager
+    - matchers: ['severity = "notice"']
+      receiver: nobody
+    # An alert that took the first route no longer falls back on the top one.
+    - receiver: chat
 
 inhibit_rules:
   # The other warnings about a daemon that cannot be reached are symptoms. A critical alert is not
@@ -26,9 +37,18 @@ inhibit_rules:
   # Without the test for a daemon, alerts that have no such label would count as equal.
   - source_matchers: ['severity = "critical"', 'daemon != ""']
     target_matchers: ['severity = "warning"']
-    equal: [pool, alertname, daemon]
+    equal: [pool, alertname, daemon, owner]
 
 receivers:
+  - name: nobody
+
+  # To mail each user, fill this in, and have the reconciler send notices: see docs/alerts.md.
+  - name: owners
+    # email_configs:
+    #   - to: '{{ .GroupLabels.owner }}@example.org'
+    #     from: htcondor@example.org
+    #     smarthost: mail.example.org:25
+
   - name: pager
     webhook_configs:
       - url_file: /etc/alertmanager/pager-url

@@ -61,8 +61,8 @@ def last_value():
     return common.ReduceDataOptions().calcs(["lastNotNull"])
 
 
-def figure(title, description, unit, query, thresholds):
-    built = panel(stat.Panel(), title, description, unit, {title: query}, 3, 4, instant=True)
+def figure(title, description, unit, query, thresholds, width=3):
+    built = panel(stat.Panel(), title, description, unit, {title: query}, width, 4, instant=True)
     built.reduce_options(last_value()).graph_mode(style.BigValueGraphMode.NONE)
     return built.thresholds(thresholds).no_value("No data")
 
@@ -100,10 +100,11 @@ def is_the_pool_consistent():
     yield (
         figure(
             "Verdict",
-            "The worst open finding. Cannot tell: the pool went unread, or no cycle has finished.",
+            "The worst finding, bar notices. Cannot tell: the pool went unread, or cycles stopped.",
             "none",
             "@verdict",
             colours("text"),
+            width=4,
         )
         .mappings(words(VERDICTS))
         .color_mode(style.BigValueColorMode.BACKGROUND)
@@ -128,6 +129,7 @@ def is_the_pool_consistent():
         "short",
         'sum(@findings_by_severity{severity="critical"})',
         colours("green", red=1),
+        width=2,
     )
     yield figure(
         "Warnings",
@@ -135,6 +137,15 @@ def is_the_pool_consistent():
         "short",
         'sum(@findings_by_severity{severity="warning"})',
         colours("green", orange=1),
+        width=2,
+    )
+    yield figure(
+        "Notices",
+        "Findings that only a job's owner can mend. They do not change the verdict.",
+        "short",
+        'sum(@findings_by_severity{severity="notice"})',
+        colours("text", blue=1),
+        width=2,
     )
     yield figure(
         "Ignored",
@@ -142,6 +153,7 @@ def is_the_pool_consistent():
         "short",
         "sum(@ignored_findings)",
         colours("text"),
+        width=2,
     )
     yield figure(
         "Slots verified",

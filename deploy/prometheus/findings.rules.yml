@@ -3,6 +3,8 @@
 # No rule names a check, so a new check or site rule needs none of its own. No alert has an
 # `instance` label, so two reconcilers on one pool page once. `keep_firing_for` bridges a restart
 # of the reconciler, which exports no findings until its first cycle has finished.
+#
+# No rule fires on notices. Metrics name no owner, so only the reconciler's own alerts can tell users.
 
 groups:
   - name: htcondor-findings

@@ -72,6 +72,15 @@ tests:
               runbook_url: https://ops.example.org/r/checks/too_many_cpus
       - {eval_time: 6m, alertname: HTCondorCriticalFindings}
 
+  - name: notices alert nobody
+    interval: 1m
+    input_series:
+      - series: htcondor_reconciler_findings_by_severity{job="htcondor-reconciler", instance="a", pool="campus", check="unmatchable_job", severity="notice"}
+        values: 2x20
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HTCondorWarningFindings}
+      - {eval_time: 20m, alertname: HTCondorCriticalFindings}
+
   - name: checks that together cost a tenth of the cores page
     interval: 1m
     input_series:

@@ -13,6 +13,7 @@ from reconciler.alerts.outbox import Outbox
 from reconciler.alerts.own_faults import Fault, FaultKey
 from reconciler.alerts.receivers import Receiver
 from reconciler.config import Settings
+from reconciler.config.alerts import AlertReceiver
 from reconciler.model.alerts import AlertMemory, AlertState, ReceiverStatus
 from reconciler.model.groups import gather
 from reconciler.model.report import Report
@@ -130,16 +131,17 @@ class Alerter:
         for name, outbox in self._stored.items():
             outbox.add(message for message in due if message.receiver == name)
             outbox.count_missed(missed[name])
-        for name, outbox in self._alertmanagers.items():
-            outbox.replace(messages.state(self._to_renew(name), now))
+        for each in self._settings.alerts.alertmanagers:
+            self._alertmanagers[each.public_name].replace(messages.state(self._to_renew(each), now))
         return self.memory()
 
-    def _to_renew(self, receiver: str) -> list[AlertState]:
+    def _to_renew(self, receiver: AlertReceiver) -> list[AlertState]:
         """Returns the alerts to send to an Alertmanager, without those that are about to resolve.
 
         They keep firing there. A second reconciler may resolve them sooner, and renewal would page.
         """
-        alerts = (a for a in self._alerts.values() if not own_faults.is_about(a, receiver))
+        wanted = (a for a in self._alerts.values() if receiver.wants(a.labels))
+        alerts = (a for a in wanted if not own_faults.is_about(a, receiver.public_name))
         return [
             a for a in alerts if not grouping.is_about_to_resolve(a, self._settings, self._clock)
         ]

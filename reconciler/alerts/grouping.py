@@ -10,21 +10,30 @@ from reconciler.alerts import wording
 from reconciler.alerts.own_faults import Fault, is_own
 from reconciler.config import Settings
 from reconciler.model.alerts import AlertState
-from reconciler.model.finding import Finding, Severity
-from reconciler.model.report import Report, by_cause
+from reconciler.model.finding import WORST_FIRST, Finding, Severity
+from reconciler.model.groups import gather
+from reconciler.model.report import Report
 
 QUIET_INTERVALS = 3
 # Alertmanager asks its clients to go on sending a resolved alert for this long.
 KEEP_RESOLVED = 300
 
-# A check and a daemon's name. A schedd and a startd of one name have one label, so one alert.
-Cause = tuple[str, str]
+# A check, a daemon's name, and an owner or "". A schedd and a startd of one name have one label,
+# so one alert.
+Cause = tuple[str, str, str]
 # The labels and annotations of an alert that should be firing.
 _Wanted = tuple[dict[str, str], dict[str, str]]
 
 
-def labels_of(check: str, daemon: str, severity: Severity, settings: Settings) -> dict[str, str]:
-    return {"alertname": check, "pool": settings.pool, "severity": severity, "daemon": daemon}
+def labels_of(cause: Cause, severity: Severity, settings: Settings) -> dict[str, str]:
+    check, daemon, owner = cause
+    labels = {"alertname": check, "pool": settings.pool, "severity": severity, "daemon": daemon}
+    return labels | ({"owner": owner} if owner else {})
+
+
+def urgency(labels: dict[str, str]) -> int:
+    """Returns a sort key that puts critical alerts first and notices last."""
+    return WORST_FIRST.index(labels["severity"])
 
 
 def fingerprint(labels: dict[str, str]) -> str:
@@ -36,7 +45,7 @@ def advance(
 ) -> dict[str, AlertState]:
     """Returns the alerts after this cycle. Those to announce have `announced` set to `clock`."""
     wanted = {
-        cause: (labels_of(*cause, of[0].severity, settings), wording.of_findings(of, settings))
+        cause: (labels_of(cause, of[0].severity, settings), wording.of_findings(of, settings))
         for cause, of in _causes(report).items()
     }
     # Resolved alerts about the reconciler are forgotten here, with those about the pool.
@@ -59,8 +68,11 @@ def advance_own(
     kept = () if may_end else (alert for alert in own.values() if alert.firing)
     wanted = {_cause(alert): (alert.labels, alert.annotations) for alert in kept}
     for fault in faults:
-        labels = labels_of(fault.name, fault.daemon, fault.severity, settings)
-        wanted[fault.name, fault.daemon] = labels, wording.of_fault(fault, settings)
+        cause = fault.name, fault.daemon, ""
+        wanted[cause] = (
+            labels_of(cause, fault.severity, settings),
+            wording.of_fault(fault, settings),
+        )
     return of_pool | _advance(own, wanted, settings, clock, now)
 
 
@@ -72,6 +84,7 @@ def _advance(
     now: datetime,
 ) -> dict[str, AlertState]:
     alerts, hold = {}, QUIET_INTERVALS * settings.interval
+    by_owner = {(check, daemon, "") for check, daemon, owner in wanted if owner}
     for key, alert in before.items():
         labels, annotations = wanted.get(_cause(alert), (None, {}))
         if not alert.firing:
@@ -82,10 +95,14 @@ def _advance(
         else:
             quiet_since = clock if alert.quiet_since is None else alert.quiet_since
             alerts[key] = structs.replace(alert, quiet_since=quiet_since)
-            # A new severity is a new alert. Critical replaces a warning at once; the reverse waits.
-            rose = labels is not None and labels["severity"] == "critical"
+            # A new severity is a new alert. A worse one takes over at once; a milder one waits.
+            rose = labels is not None and (
+                labels["severity"] == "critical" or urgency(labels) < urgency(alert.labels)
+            )
             if rose or clock - quiet_since >= hold:
-                alerts[key] = _resolved(alerts[key], labels, now, clock)
+                successor = "an alert for each owner" if _cause(alert) in by_owner else None
+                successor = f"a {labels['severity']} alert" if labels else successor
+                alerts[key] = _resolved(alerts[key], successor, now, clock)
 
     firing = {_cause(alert) for alert in alerts.values() if alert.firing}
     for cause, (labels, annotations) in wanted.items():
@@ -107,23 +124,26 @@ def is_about_to_resolve(alert: AlertState, settings: Settings, clock: float) -> 
 
 def _causes(report: Report) -> dict[Cause, list[Finding]]:
     causes: dict[Cause, list[Finding]] = {}
-    for (check, daemon), findings in by_cause(f for f in report.findings if not f.ignored).items():
-        causes.setdefault((check, wording.name(daemon.name)), []).extend(findings)
+    told = (each for each in report.findings if not each.ignored)
+    groups = gather(((each.check, each.blame.name, _owner(each)), each) for each in told)
+    for (check, daemon, owner), findings in groups.items():
+        causes.setdefault((check, wording.name(daemon), wording.name(owner)), []).extend(findings)
     return causes
 
 
+def _owner(finding: Finding) -> str:
+    """Returns the owner to tell. A machine's fault is one alert, whoever's jobs it hits."""
+    return (finding.owner or "") if finding.owned or finding.severity == "notice" else ""
+
+
 def _cause(alert: AlertState) -> Cause:
-    return alert.labels["alertname"], alert.labels["daemon"]
+    return alert.labels["alertname"], alert.labels["daemon"], alert.labels.get("owner", "")
 
 
-def _resolved(
-    alert: AlertState, successor: dict[str, str] | None, now: datetime, clock: float
-) -> AlertState:
+def _resolved(alert: AlertState, successor: str | None, now: datetime, clock: float) -> AlertState:
     annotations = alert.annotations
     if successor:
-        annotations = annotations | {
-            "superseded": f"It goes on as a {successor['severity']} alert."
-        }
+        annotations = annotations | {"superseded": f"It goes on as {successor}."}
     # The wall clock may have stepped back since it started.
     ends = max(now, alert.starts)
     return structs.replace(alert, annotations=annotations, ends=ends, announced=clock)
@@ -134,9 +154,14 @@ def _with_repeats(
 ) -> dict[str, AlertState]:
     """Repeats a check's alerts together, or 500 that began one by one would be 500 messages."""
     live = {key: a for key, a in alerts.items() if a.firing and a.quiet_since is None}
-    due = {a.labels["alertname"] for a in live.values() if clock - a.announced >= repeat}
+    due = {_repeat_group(a) for a in live.values() if clock - a.announced >= repeat}
     return alerts | {
         key: structs.replace(alert, announced=clock, repeats=alert.repeats + 1)
         for key, alert in live.items()
-        if alert.labels["alertname"] in due
+        if _repeat_group(alert) in due
     }
+
+
+def _repeat_group(alert: AlertState) -> tuple[str, bool]:
+    # A notice that nobody hears must not bring a warning's repeat forward.
+    return alert.labels["alertname"], alert.labels["severity"] == "notice"

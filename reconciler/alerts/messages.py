@@ -12,7 +12,7 @@ from uuid import uuid4
 from msgspec import structs
 
 from reconciler.alerts import own_faults, plain_text
-from reconciler.alerts.grouping import fingerprint
+from reconciler.alerts.grouping import fingerprint, urgency
 from reconciler.config import Settings
 from reconciler.config.alerts import Alertmanager, Apprise, Heartbeat, MessageReceiver
 from reconciler.model.alerts import AlertState, Message
@@ -166,8 +166,8 @@ def _group(alert: AlertState) -> dict[str, str]:
     return {label: alert.labels[label] for label in ("alertname", "pool")}
 
 
-def _most_urgent_first(alert: AlertState) -> tuple[bool, bool]:
-    return not alert.firing, alert.labels["severity"] != "critical"
+def _most_urgent_first(alert: AlertState) -> tuple[bool, int]:
+    return not alert.firing, urgency(alert.labels)
 
 
 def _common(mappings: Iterable[dict[str, str]]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from reconciler.model.finding import WORST_FIRST
 from reconciler.model.text import counted
 
 # What some service takes for a tag, an entity, emphasis, code, a link or a mention.
@@ -47,8 +48,8 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
     group, unnamed = message["groupLabels"], message["truncatedAlerts"] - len(others)
     links = f"Remedies: {message['externalURL']}/\nAbout: {alerts[0]['annotations']['runbook_url']}"
     named = [*map(change_and_daemon, alerts), *others]
-    # The end of a warning is not worth a line beside the critical alert that takes its place.
-    needless = {(_CHANGED, daemon) for change, daemon in named if change in ("CRITICAL", "WARNING")}
+    # The end of an alert is not worth a line beside the one that takes its place.
+    needless = {(_CHANGED, daemon) for change, daemon in named if change.lower() in WORST_FIRST}
     alerts = [alert for alert in alerts if change_and_daemon(alert) not in needless]
     named = [(change, daemon) for change, daemon in named if (change, daemon) not in needless]
     names = deque((change, without_markup(daemon)) for change, daemon in named[1:])
@@ -78,7 +79,8 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
 
 def change_and_daemon(alert: dict[str, Any]) -> tuple[str, str]:
     change = _CHANGED if "superseded" in alert["annotations"] else _level(alert).upper()
-    return change, alert["labels"]["daemon"]
+    daemon, owner = alert["labels"]["daemon"], alert["labels"].get("owner")
+    return change, f"{daemon} (owner {owner})" if owner else daemon
 
 
 def _take_fitting(names: deque[tuple[str, str]], free: int) -> str:

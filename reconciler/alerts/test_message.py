@@ -16,11 +16,13 @@ _REMEDY = "# Nothing needs to be done."
 _LIFETIME = 300
 
 
-def send(settings: Settings, severity: Severity) -> Iterator[tuple[str, Undelivered | None]]:
+def send(
+    settings: Settings, severity: Severity, owner: str = ""
+) -> Iterator[tuple[str, Undelivered | None]]:
     """Yields each receiver's name and failure, if any. Raises UserError for a wrong setting."""
     built = receivers.build(settings, alert_lifetime=_LIFETIME)
     now = datetime.now(UTC)
-    labels = grouping.labels_of("test_alert", "test", severity, settings)
+    labels = grouping.labels_of(("test_alert", "test", wording.name(owner)), severity, settings)
     text = wording.annotations(_REASON, "test", _REMEDY, f"{settings.base_url}/")
     alert = AlertState(labels=labels, annotations=text, starts=now)
     by_name = settings.alerts.message_receivers()

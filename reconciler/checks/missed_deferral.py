@@ -18,7 +18,7 @@ _NOTICE = 300
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     missed = (each for each in pool.idle.judgements if each.missed_deferral)
     for jobs in idle_jobs.grouped(missed, lambda _: None):
-        yield jobs.suspicion(partial(_describe, jobs))
+        yield jobs.suspicion(partial(_describe, jobs), owned=jobs.owned(cause="missed"))
 
 
 def _describe(jobs: WaitingJobs) -> Description:

@@ -32,10 +32,16 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         assert impasse
         may_come = slots_unseen or jobs.first.flocks or not impasse.blockers
         may_come &= not jobs.first.on_schedd
+        # No owner can mend a pool that has no slot at all, unless slots come when jobs wait.
+        no_slots = (
+            not (impasse.blockers or pool.elastic or jobs.first.flocks)
+            and pool.vouches.completeness
+        )
         yield jobs.suspicion(
             also_read=[] if jobs.first.on_schedd else read,
             confidence="probable" if may_come else "confirmed",
             describe=partial(_describe, jobs, impasse, may_come, unread),
+            owned=jobs.owned(ascii(_cause(jobs.first)), machine_at_fault=no_slots),
         )
 
 

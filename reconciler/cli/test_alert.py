@@ -1,13 +1,13 @@
 """`test-alert`: sends one made-up alert to each receiver."""
 
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from reconciler.cli import options, service_files
 from reconciler.model.errors import COULD_NOT_TELL, UserError
 lazy from reconciler.alerts import test_message
+lazy from reconciler.model.finding import Severity
 
 
 @click.command("test-alert", short_help="Send a test alert to each receiver.")
@@ -15,12 +15,13 @@ lazy from reconciler.alerts import test_message
 @options.webhook
 @click.option(
     "--severity",
-    type=click.Choice(["warning", "critical"]),
+    type=click.Choice(["notice", "warning", "critical"]),
     default="warning",
     help="The alert's severity, to try a route in Alertmanager. Default: warning.",
 )
+@click.option("--owner", default="", metavar="NAME", help="An owner label, for the same purpose.")
 def send_test_alert(
-    config: Path | None, webhooks: tuple[str, ...], severity: Literal["warning", "critical"]
+    config: Path | None, webhooks: tuple[str, ...], severity: Severity, owner: str
 ) -> int:
     """Send one test alert to each receiver, whatever its filter.
 
@@ -37,7 +38,7 @@ def send_test_alert(
             "[alerts.heartbeat]."
         )
     code = 0
-    for name, failure in test_message.send(settings, severity):
+    for name, failure in test_message.send(settings, severity, owner):
         click.echo(f"{name} ({places[name]}): {f'FAILED: {failure}' if failure else 'delivered'}")
         if failure:
             code = COULD_NOT_TELL

@@ -1,5 +1,6 @@
 """Defines the receivers' settings. No secret file is read here, since `check` may lack access."""
 
+from fnmatch import fnmatchcase
 from hashlib import sha256
 from typing import Annotated, ClassVar, Self
 
@@ -44,25 +45,41 @@ class HttpReceiver(Receiver):
     ca_file: File | None = None
 
 
-class MessageReceiver(Receiver):
-    """A webhook or apprise receiver, which is sent each change through a stored outbox."""
+class AlertReceiver(Receiver):
+    """A receiver of alerts, with the filters that choose them."""
 
-    severities: Annotated[tuple[Severity, ...], *_AT_LEAST_ONE] = ("warning", "critical")
+    severities: Annotated[tuple[Severity, ...], *_AT_LEAST_ONE] | None = None
     checks: Annotated[tuple[str, ...], *_AT_LEAST_ONE] | None = None
-    max_alerts: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 20
+    # Patterns. With them it gets only alerts that name such an owner, by default of any severity.
+    owners: Annotated[tuple[str, ...], *_AT_LEAST_ONE] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _filters_are_plural(cls, entry: object) -> object:
-        for written, meant in {"severity": "severities", "check": "checks"}.items():
+        for written, meant in {
+            "severity": "severities",
+            "check": "checks",
+            "owner": "owners",
+        }.items():
             if isinstance(entry, dict) and written in entry:
                 raise ValueError(f"it has no setting {written}; did you mean {meant}?")
         return entry
 
     def wants(self, labels: dict[str, str]) -> bool:
-        return labels["severity"] in self.severities and (
-            self.checks is None or labels["alertname"] in self.checks
-        )
+        if self.checks and labels["alertname"] not in self.checks:
+            return False
+        owner = labels.get("owner")
+        if self.owners and not (owner and any(fnmatchcase(owner, each) for each in self.owners)):
+            return False
+        if self.severities:
+            return labels["severity"] in self.severities
+        return bool(self.owners) or labels["severity"] != "notice"
+
+
+class MessageReceiver(AlertReceiver):
+    """A webhook or apprise receiver, which is sent each change through a stored outbox."""
+
+    max_alerts: Annotated[int, Field(ge=1, le=10_000, strict=True)] = 20
 
 
 class Webhook(HttpReceiver, MessageReceiver):
@@ -76,7 +93,7 @@ class Apprise(MessageReceiver):
     kind = "apprise"
 
 
-class Alertmanager(HttpReceiver):
+class Alertmanager(HttpReceiver, AlertReceiver):
     kind = "alertmanager"
 
 

@@ -136,6 +136,7 @@ class Pages:
             verdict=verdict,
             headline=wording.headline(verdict, status),
             unjudged=wording.unjudged(status),
+            notices=ranked.total_harm(status.report).notice if status.report else 0,
             **values,
         )
         return HTMLResponse(html, status_code)

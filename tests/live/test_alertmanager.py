@@ -9,7 +9,7 @@ import pytest
 from reconciler.alerts.alerter import Alerter
 from reconciler.model.alerts import AlertMemory
 from tests.support import programs
-from tests.support.alerting import cycle, finding, report, settings_with
+from tests.support.alerting import cycle, finding, notice, report, settings_with
 from tests.support.alertmanager import EXAMPLE, Alertmanager, example_routing
 from tests.support.receiver import Receiver
 from tests.support.waiting import wait_for
@@ -39,8 +39,8 @@ def alertmanager(tmp_path, pager, chat):
 
 @pytest.fixture
 def make_alerter(request, alertmanager):
-    def make(members=(alertmanager,), **options):
-        members = [{"url": member.url} for member in members]
+    def make(members=(alertmanager,), severities=None, **options):
+        members = [{"url": member.url, "severities": severities} for member in members]
         alerter = Alerter(settings_with(alertmanagers=members, **options), AlertMemory(), list)
         request.addfinalizer(alerter.stop)
         return alerter
@@ -67,6 +67,20 @@ def test_amtool_accepts_the_example_and_routes_by_severity():
     route = "config", "routes", "test", f"--config.file={EXAMPLE}"
     assert amtool(*route, "severity=critical") == "pager"
     assert amtool(*route, "severity=warning") == "chat"
+    assert amtool(*route, "severity=notice") == "nobody"
+    assert amtool(*route, "severity=notice", "owner=ann") == "owners,nobody"
+    assert amtool(*route, "severity=warning", "owner=ann") == "owners,chat"
+
+
+def test_it_gets_notices_only_if_it_asks_for_them(alertmanager, make_alerter):
+    def owners():
+        return {alert["labels"]["owner"] for alert in alertmanager.alerts()}
+
+    findings = [notice("ann"), notice("bob", **MILD)]
+    post(make_alerter(), findings)
+    assert owners() == {"bob"}
+    post(make_alerter(severities=["notice", "warning", "critical"]), findings)
+    assert owners() == {"ann", "bob"}
 
 
 def test_an_unreachable_daemon_mutes_only_its_own_warnings(alertmanager, make_alerter, pager, chat):

@@ -15,6 +15,12 @@ def finding(daemon="ep1", number=0, kind="startd", **changes):
     return reports.finding(number, daemon, blame=Source(kind, daemon), **brief | changes)
 
 
+def notice(owner, **changes):
+    """A finding about one owner's jobs."""
+    usual = {"check": "held_job", "severity": "notice", "owned": True, "evidence": {"owner": owner}}
+    return finding("ap1", kind="schedd", key=owner, **usual | changes)
+
+
 def report(findings=(), finished=None):
     return reports.report(findings, finished=finished or datetime.now(UTC))
 

@@ -7,7 +7,7 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from reconciler.config import Settings
-from reconciler.model.finding import Finding
+from reconciler.model.finding import WORST_FIRST, Finding
 from reconciler.model.report import CheckRun, Coverage, Machine, Report, Seen, SourceStatus
 from reconciler.model.source import Source, State
 from reconciler.model.status import Status
@@ -55,7 +55,7 @@ def finding(number=0, machine="ep1.example.org", **changes):
 def report(findings=(), machines=4, **changes):
     """A pool of machines ep1, ep2 and so on, of 10 one-core slots each."""
     names = [f"ep{number}.example.org" for number in range(1, machines + 1)]
-    worst_first = sorted(findings, key=lambda f: (bool(f.ignored), f.severity != "critical"))
+    worst_first = sorted(findings, key=lambda f: (bool(f.ignored), WORST_FIRST.index(f.severity)))
     slots = 10 * machines
     values = {
         "finished": NOW,

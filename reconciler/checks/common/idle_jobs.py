@@ -1,6 +1,6 @@
 """What the checks of idle jobs share: one finding for all the jobs that wait for one reason."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from reconciler.checks.common import evidence, remedies
-from reconciler.model.finding import Confidence, Description, Loss, Suspicion
+from reconciler.model.finding import Confidence, Description, Loss, OwnedJobs, Suspicion
 from reconciler.model.groups import gather
 from reconciler.model.idle import JobKind, Judgement, Span, joined
 from reconciler.model.snapshot import Snapshot
@@ -59,7 +59,9 @@ class WaitingJobs:
         also_read: Iterable[Source] = (),
         confidence: Confidence = "confirmed",
         wait: int = 0,
+        owned: OwnedJobs | None = None,
     ) -> Suspicion:
+        """Returns a warning, or with `owned` a notice."""
         schedd = Source("schedd", self.kind.schedd)
         return Suspicion(
             subject=JobGroup(self.kind.oldest, self.kind.owner),
@@ -70,7 +72,18 @@ class WaitingJobs:
             blame=schedd,
             confidence=confidence,
             wait=wait,
+            severity="notice" if owned else "warning",
+            owned=owned,
             describe=lambda: replace(describe(), schedd=schedd.name, loss=Loss(jobs=self.count)),
+        )
+
+    def owned(self, cause: Hashable, machine_at_fault: bool = False) -> OwnedJobs:
+        return OwnedJobs(
+            owner=self.kind.owner,
+            schedd=self.kind.schedd,
+            cause=cause,
+            jobs=self.count,
+            machine_at_fault=machine_at_fault,
         )
 
     def better_analyze(self, *options: str) -> str:

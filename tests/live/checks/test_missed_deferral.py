@@ -17,7 +17,7 @@ def test_a_hidden_job_misses_its_window_and_is_rescheduled(make_pool):
     (finding,) = pool.check("[checks.unmatchable_job]\ngrace = 0\n").findings
 
     assert (finding["check"], finding["subject"]) == ("missed_deferral", hidden)
-    assert (finding["confidence"], finding["severity"]) == ("confirmed", "warning")
+    assert (finding["confidence"], finding["severity"]) == ("confirmed", "notice")
     assert pool.job(hidden)["JobStatus"] == IDLE
 
     saved = pool.new_path("jobs.txt")

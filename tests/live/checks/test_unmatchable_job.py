@@ -49,7 +49,7 @@ def test_each_cause_is_named_and_the_remedies_start_the_jobs(make_pool):
 
     curable = {too_big, torn, pinned, self_denying, mistyped}
     assert found.keys() == curable | {min(as_owner), refused, misspelt}
-    assert result.exit_code == 1
+    assert result.exit_code == 0
     assert {finding["confidence"] for finding in found.values()} == {"confirmed"}
     first = found[min(as_owner)]
     assert blamed(first) == ["TARGET.HasWindowsRunAsOwner"]

@@ -53,7 +53,7 @@ def test_demo_needs_nothing_of_this_machine(tmp_path, configuration):
     assert "Saw 17 running jobs in 1 schedd, and 14 slots on 7 startds" in words
     assert "\n7 of 7 startds answered.\n" in result.stdout
     assert "is 15 min slow" in words
-    assert "6 findings" in words
+    assert "5 findings, 0 critical, and 1 notice" in words
     assert result.stderr.strip().startswith("That was a recording")
     assert result.exit_code == 0
     assert len(list(tmp_path.iterdir())) == bool(configuration)

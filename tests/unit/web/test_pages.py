@@ -39,7 +39,8 @@ def tiles(page):
         (None, "Reading the pool"),
         (report(), "The pool's daemons agree"),
         (report([finding(ignored="known")]), "The pool's daemons agree"),
-        (report([finding(1), finding(2)]), "2 warnings"),
+        (report([finding(severity="notice")]), "The pool's daemons agree"),
+        (report([finding(1), finding(2), finding(3, severity="notice")]), "2 warnings"),
         (report([finding(1), finding(2, severity="critical")]), "1 critical finding and 1 warning"),
         (report(machines=0, sources=()), "Cannot tell"),
         (report(checks=(CheckRun("phantom_job", 0, "KeyError"),)), "Cannot tell"),
@@ -60,6 +61,20 @@ def test_an_old_report_does_not_call_the_pool_clean(site, why):
     assert headline(page) == "Out of date"
     assert ">30 min</span> ago" in page
     assert "clean.svg" not in page
+
+
+def test_notices_are_listed_counted_and_found_under_a_clean_verdict(site):
+    site.show(
+        report([finding(1, severity="notice"), finding(2, "ep2.example.org", severity="notice")])
+    )
+
+    page = site.text("/")
+
+    assert listed_jobs(page) == [1, 2]
+    assert 'findings?severity=notice">2 notices</a>' in page
+    assert tiles(page)[0] == ("notice", "ep1.example.org")
+    assert listed_jobs(site.text("/findings?severity=notice")) == [1, 2]
+    assert listed_jobs(site.text("/findings?severity=warning")) == []
 
 
 def test_the_reconcilers_own_troubles_show(site):
