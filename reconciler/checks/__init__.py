@@ -15,6 +15,7 @@ from reconciler.model.errors import UserError
 _MODULES = (
     "unreachable_daemon",
     "phantom_job",
+    "black_hole",
     "duplicate_run",
     "orphan_job",
     "idle_claim",

@@ -8,7 +8,14 @@ from msgspec import structs
 from reconciler.checks.common.check import Check
 from reconciler.cycle import single_look, widespread
 from reconciler.model.action import AnyAction, Cure, Inspect
-from reconciler.model.finding import Description, FindingKey, Severity, Suspicion, WastedSlot
+from reconciler.model.finding import (
+    ANY_JOB,
+    Description,
+    FindingKey,
+    Severity,
+    Suspicion,
+    WastedSlot,
+)
 from reconciler.model.memory import OpenFinding
 from reconciler.model.names import startd_of
 from reconciler.model.snapshot import Snapshot
@@ -76,6 +83,8 @@ def count_cores(findings: dict[FindingKey, OpenFinding], pool: Snapshot) -> None
 
 
 def _does_other_work(wasted: WastedSlot, pool: Snapshot) -> bool:
+    if wasted.job == ANY_JOB:
+        return False
     best = pool.slots.get(startd_of(wasted.name))
     slot = pool.named(best.slots, wasted.name) if best else None
     job = pool.job(slot.job) if slot and slot.job and slot.job != wasted.job else None

@@ -135,9 +135,12 @@ def _unjudged(check: Check, pool: Snapshot, answered: set[str], watched: int) ->
     if lacking := [needed for needed in check.reads if needed not in answered]:
         return f"no {' and no '.join(lacking)} was read"
     gaps = list(check.unjudged(pool, check.grace or 0)) if check.unjudged else []
-    for query in check.queries:
+    for query in (*check.queries, *(each.query for each in check.follow_ups)):
         if Failure.NOT_SAVED in pool.replies.get(query, {}).values():
             gaps.append(f"its {query.ad_type} ads need a live pool or a new capture")
+    for query, source, failure in check.unanswered(pool):
+        if failure is not Failure.NOT_SAVED:
+            gaps.append(f"{source} gave no {query.ad_type} ads ({failure})")
     if watched:
         gaps.append(f"{counted(watched, 'suspicion')} must be watched for longer, which `run` does")
     return "; ".join(gaps) or None

@@ -3,8 +3,9 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec import structs
 
@@ -12,7 +13,7 @@ from reconciler.checks.common.check import Check
 from reconciler.cycle import policy
 from reconciler.model.finding import Description, FindingKey, Suspicion
 from reconciler.model.memory import CheckState
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.source import Source, State
 from reconciler.sources.reader import CheckNeeds, startds_needed
 
@@ -41,6 +42,11 @@ class CheckRunner:
             "rules" in analyses,
             self._refill_grace,
             {check.name: check.grace for check in of_idle if check.grace is not None},
+            [
+                each._replace(whom=partial(self._whom, check.name, each))
+                for check in self._checks(of)
+                for each in check.follow_ups
+            ],
         )
 
     def run(self, pool: Snapshot, of: Iterable[FindingKey] | None = None) -> None:
@@ -80,6 +86,11 @@ class CheckRunner:
             with self._containing_crashes(name):
                 states |= {name: check.remember(pool)} if check.remember else {}
         return states
+
+    def _whom(self, check: str, follow_up: FollowUp, pool: Snapshot) -> Mapping[Source, str]:
+        with self._containing_crashes(check):
+            return follow_up.whom(pool)
+        return {}
 
     def _checks(self, of: Iterable[FindingKey] | None) -> list[Check]:
         names = self.checks if of is None else {name for name, _ in of}

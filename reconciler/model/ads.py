@@ -78,7 +78,8 @@ class AdQuery[A: Ad]:
 
     # Every daemon of this kind is asked.
     daemon: Literal["collector", "schedd"]
-    # Of a schedd "job" or "schedd". Of a collector "slot", or any AdType of HTCondor in lower case.
+    # Of a collector "slot", or any AdType of HTCondor in lower case. Of a schedd "job", "schedd",
+    # "user", or "history": its newest finished jobs, until one does not meet the constraint.
     ad_type: str
     # Its fields name the attributes to ask for. An ad that lacks one with no default is skipped.
     into: type[A]

@@ -19,6 +19,8 @@ WORST_FIRST: tuple[Severity, ...] = ("critical", "warning", "notice")
 Confidence = Literal["confirmed", "probable"]
 # A check's name and a Suspicion's key: the identity of a finding over time.
 FindingKey = tuple[str, str]
+# In place of a job: whichever job the slot runs is wasted.
+ANY_JOB = "*"
 
 
 class WastedSlot(NamedTuple):

@@ -1,6 +1,6 @@
 """The three views of a pool at one look, and the joins between them that checks share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -75,6 +75,14 @@ class BestSlots(NamedTuple):
 class Unpaired(NamedTuple):
     jobs: list[tuple[ScheddView, Job]]
     slots: list[Slot]
+
+
+class FollowUp(NamedTuple):
+    """A query that is asked only if what has been read so far calls for it."""
+
+    query: AdQuery[Any]
+    # Returns the daemons to ask, each with the constraint that replaces the query's own.
+    whom: Callable[[Snapshot], Mapping[Source, str]]
 
 
 @dataclass(frozen=True)

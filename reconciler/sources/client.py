@@ -11,7 +11,7 @@ from reconciler.model.source import DaemonKind, State, Target
 from reconciler.model.views import LIVE, StartdView, View, Vouches
 from reconciler.workers.batches import Workers
 
-# "job", "slot", "user", "project", or another AdType of HTCondor in lower case.
+# "job", "slot", "user", "project", "history", or another AdType of HTCondor in lower case.
 AdType = str
 # The ads that a view is made of. A daemon may withhold others, and a capture may lack them.
 VIEW_ADS: dict[DaemonKind, tuple[AdType, ...]] = {

@@ -16,7 +16,7 @@ from reconciler.model.groups import gather
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory, OpenFinding, Watch
 from reconciler.model.names import parent_of
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.source import Failure, Source, State, Target
 from reconciler.model.views import CollectorView, ScheddView
 from reconciler.sources import merge, rules
@@ -43,6 +43,7 @@ class CheckNeeds:
     refill_grace: int
     # The grace of each check of idle jobs that has one.
     idle_graces: dict[str, int]
+    follow_ups: Sequence[FollowUp] = ()
 
 
 class Reader:
@@ -216,6 +217,16 @@ class Reader:
         replies = ask_for_ads(self.workers, pairs, self.settings.deadlines.of)
         return replace(pool, replies=pool.replies | replies)
 
+    def _follow_up(self, pool: Snapshot, follow_up: FollowUp) -> Snapshot:
+        wanted = [
+            (replace(follow_up.query, constraint=constraint), view.target)
+            for source, constraint in follow_up.whom(pool).items()
+            if (view := pool.view(source)) and view.answered
+        ]
+        replies = ask_for_ads(self.workers, wanted, self.settings.deadlines.of)
+        by_daemon = {**each for each in replies.values()}
+        return replace(pool, replies=pool.replies | {follow_up.query: by_daemon})
+
     def _all_slots(self, view: CollectorView) -> SlotsQuery:
         scope, limit = self.settings.scope, self.settings.deadlines.collector
         direct = scope.direct if isinstance(scope.direct, str) else None
@@ -245,6 +256,8 @@ class Reader:
     def _analyse(self, pool: Snapshot, needs: CheckNeeds) -> Snapshot:
         daemons = [view.source for view in pool.collectors_and_schedds()]
         pool = self._ask_for_checks(pool, product(needs.queries, daemons))
+        for follow_up in needs.follow_ups:
+            pool = self._follow_up(pool, follow_up)
         if needs.rules:
             self._progress("Trying the site's rules")
             pool = replace(pool, rules=rules.apply(self.workers, pool, self.settings))

@@ -156,6 +156,31 @@ class Faults:
         )
         return slot
 
+    def add_black_hole(self, host, exit_code=127, **options):
+        """Adds a startd on which every job ends at once. Returns a function that mends it."""
+        broken = self.new_path("broken")
+        broken.touch()
+        pause = f"while [ -e {self.work_directory}/{host}.paused ]; do sleep 0.2; done"
+        wrapper = self.script(f'{pause}\n[ -e {broken} ] && exit {exit_code}\nexec "$@"')
+        self.add_startd(host, USER_JOB_WRAPPER=wrapper, **options)
+        return broken.unlink
+
+    def feed_black_hole(self, host, **options):
+        """Returns one cluster of sleeping jobs, once the black hole has eaten 12 of them.
+
+        The rest take every free slot of the other startds, of which there must be at least two.
+        """
+        free = sum(ad["Cpus"] for ad in self.ads("startd", 'State == "Unclaimed"'))
+        # Left to itself, it could eat them all before the others have started any.
+        paused = self.work_directory / f"{host}.paused"
+        paused.touch()
+        jobs = self.submit(free + 12, **options)
+        elsewhere = f'JobStatus == 2 && !regexp("@{self.daemon(host).machine}$", RemoteHost)'
+        wait_for(lambda: len(jobs & self.jobs(elsewhere, self.schedd_of(min(jobs))).keys()) >= 2)
+        paused.unlink()
+        wait_for(lambda: max(ad["JobStarts"] for ad in self.direct(host).values()) >= 12)
+        return jobs
+
     def stick_in_matched(self, host, **settings):
         """Adds a one-slot startd that is matched but never claimed. Returns the slot's name."""
         self.reconfigure("negotiator", NEGOTIATOR_INFORM_STARTD=True)

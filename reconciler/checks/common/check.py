@@ -8,7 +8,7 @@ from typing import Any, Literal
 from reconciler.model.ads import AdQuery
 from reconciler.model.finding import Severity, Suspicion
 from reconciler.model.memory import CheckState
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.source import DaemonKind, Failure, Source
 
 
@@ -27,6 +27,8 @@ class Check:
     unusual_jobs: str | None = None
     # Ads that it reads beside the three views.
     queries: tuple[AdQuery[Any], ...] = ()
+    # Asked after those, in this order. A daemon that fails one of them is only unjudged.
+    follow_ups: tuple[FollowUp, ...] = ()
     # Returns its whole state for the next cycle. It is called once, after the last `suspect`.
     remember: Callable[[Snapshot], CheckState] | None = None
     # Which of the workers' analyses it reads: `pool.idle` or `pool.rules`.
@@ -50,7 +52,16 @@ class Check:
     def not_seen_whole(self, pool: Snapshot) -> frozenset[Source]:
         """Returns the daemons of which some ads went unanalysed, by a failure or past a limit."""
         unfinished = pool.idle.unfinished if self.analysis == "idle_jobs" else frozenset()
-        return self.not_analysed(pool) | unfinished
+        return self.not_analysed(pool) | unfinished | {s for _, s, _ in self.unanswered(pool)}
+
+    def unanswered(self, pool: Snapshot) -> list[tuple[AdQuery[Any], Source, Failure]]:
+        """Returns each follow-up that failed, with its daemon and the reason."""
+        return [
+            (query, source, reply)
+            for query, _ in self.follow_ups
+            for source, reply in pool.replies.get(query, {}).items()
+            if isinstance(reply, Failure)
+        ]
 
     def skipped(self, pool: Snapshot, subject: str) -> bool:
         undecided = (each.kind.oldest for each in pool.idle.judgements if each.unjudged)

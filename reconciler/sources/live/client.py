@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from classad2 import ClassAd
+from classad2 import ClassAd, ExprTree
 
 # Loading it reads HTCondor's configuration, and ends the process if that is malformed.
 lazy import htcondor2
@@ -30,6 +30,8 @@ _NOT_SET = "Not defined"
 # A refusal comes at once, and the library's shortest timeout is 10 s.
 _SLOW_FAILURE = 8
 _PROBE_TIMEOUT = 2
+# A schedd's helper process parses each of these records whole.
+_MOST_HISTORY = 2000
 _SCHEDD_METHODS = {"job": "query", "user": "queryUserAds", "project": "queryProjectAds"}
 
 
@@ -91,6 +93,11 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
     constraint += "\n"
 
     def query() -> Any:
+        if ad_type == "history":
+            # As a filter, the constraint would let the helper scan the whole file.
+            until = ExprTree(f"({constraint}) =!= true")
+            schedd = htcondor2.Schedd(_location(target))
+            return schedd.history("true", projection, _MOST_HISTORY, until)
         if method := _SCHEDD_METHODS.get(ad_type):
             return getattr(htcondor2.Schedd(_location(target)), method)(constraint, projection)
         # A startd answers the same query as a collector, and directQuery gives only one slot.

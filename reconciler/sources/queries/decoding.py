@@ -15,6 +15,8 @@ from reconciler.model.ads import Ad
 MAX_TEXT = 2000
 # A parallel job lists every one of its slots in a single attribute.
 _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
+# These have a value only in a match, so their text stands for them.
+_AS_WRITTEN = {"Requirements"}
 _MAX_LONG_TEXT = 1 << 22
 # Every slot has some, such as a vacate time of 10 * 60.
 _ARITHMETIC = re.compile(r"(?:\d{1,9}|\(\d{1,9}\))(?: ?[*+/] ?[1-9]\d{0,8}){1,9}", re.ASCII)
@@ -62,6 +64,13 @@ def worked_out(setting: str) -> str:
     return str(_constant(setting)) if _ARITHMETIC.fullmatch(setting) else setting
 
 
+def _text_of(ad: ClassAd, attribute: str) -> str | None:
+    try:
+        return repr(ad.lookup(attribute))
+    except KeyError, UnicodeDecodeError:
+        return None
+
+
 @lru_cache
 def _constant(arithmetic: str) -> Any:
     return evaluate(ExprTree(arithmetic), ClassAd())
@@ -71,7 +80,7 @@ def _evaluated(ad: ClassAd, into: type[Ad]) -> dict[str, Any]:
     # Any attribute may be an expression, undefined, huge or of the wrong type.
     plain: dict[str, Any] = {}
     for attribute, wanted in _types(into).items():
-        value = value_of(ad, attribute)
+        value = (_text_of if attribute in _AS_WRITTEN else value_of)(ad, attribute)
         if isinstance(value, str):
             if wanted is str:
                 limit = _MAX_LONG_TEXT if attribute in _LONG_ATTRIBUTES else MAX_TEXT
