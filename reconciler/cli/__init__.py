@@ -7,7 +7,17 @@ import traceback
 
 import click
 
-from reconciler.cli import capture, check, check_config, demo, explain, history, run, test_alert
+from reconciler.cli import (
+    capture,
+    check,
+    check_config,
+    demo,
+    explain,
+    history,
+    report,
+    run,
+    test_alert,
+)
 from reconciler.model.errors import COULD_NOT_TELL, UserError
 from reconciler.model.text import printable
 
@@ -27,6 +37,7 @@ commands.add_command(capture.capture)
 commands.add_command(demo.demo)
 commands.add_command(run.run)
 commands.add_command(history.history)
+commands.add_command(report.report)
 commands.add_command(check_config.check_config)
 commands.add_command(test_alert.send_test_alert)
 

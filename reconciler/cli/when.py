@@ -27,13 +27,13 @@ _EXAMPLES = (
 )
 
 
-def parse(text: str, now: datetime) -> datetime:
+def parse(text: str, now: datetime, option: str = "--since") -> datetime:
     """Returns the moment that the text names. Raises UserError if it is unclear."""
     if len(text) > _MAX_LENGTH:
-        raise UserError(f"--since: that is too long to be a time. {_EXAMPLES}")
+        raise UserError(f"{option}: that is too long to be a time. {_EXAMPLES}")
     typed = " ".join(text.split())
     if re.search(r"\d ?M\b", typed):
-        raise UserError(f"--since {typed}: M could be minutes or months. Write min or mo.")
+        raise UserError(f"{option} {typed}: M could be minutes or months. Write min or mo.")
     try:
         return _moment(typed.lower(), now.astimezone()).astimezone(UTC)
     except KeyError, ValueError, OverflowError:
@@ -42,7 +42,7 @@ def parse(text: str, now: datetime) -> datetime:
         problem = "the number needs a unit"
     elif re.match(r"\d\d?[/.]\d\d?([/.]\d+)?( |$)", typed):
         problem = "the day and month could be either way round"
-    raise UserError(f"--since {typed}: {problem}. {_EXAMPLES}")
+    raise UserError(f"{option} {typed}: {problem}. {_EXAMPLES}")
 
 
 def _moment(text: str, now: datetime) -> datetime:

@@ -157,7 +157,8 @@ class Service:
         began, retention = time.monotonic(), timedelta(days=self.settings.retention_days)
         with self._saving:
             alerts = self.alerter.record(report)
-            self._save(lambda: self._store.save(history, memory, pool, alerts, retention))
+            interval = self.settings.interval
+            self._save(lambda: self._store.save(history, memory, pool, alerts, retention, interval))
             status = Status(report=report, cycles=last.cycles + 1, last_success=success)
             self._published = status, time.monotonic()
             self.alerter.release()

@@ -18,7 +18,7 @@ from reconciler.store.sqlite import for_each_row, to_json
 from reconciler.store.tables import findings as table
 
 # Keeps a cycle short when retention has just been lowered.
-_PRUNED_AT_ONCE = 20_000
+PRUNED_AT_ONCE = 20_000
 _is_open = table.c.resolved.is_(None)
 _COLUMNS = table.c.keys()
 _CONTENT = _COLUMNS[_COLUMNS.index("subject") : _COLUMNS.index("first_evidence")]
@@ -97,7 +97,7 @@ def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
 
 def prune(connection: Connection, closed_before: datetime) -> None:
     old = select(table.c.id).where(table.c.resolved < timestamp(closed_before))
-    connection.execute(table.delete().where(table.c.id.in_(old.limit(_PRUNED_AT_ONCE))))
+    connection.execute(table.delete().where(table.c.id.in_(old.limit(PRUNED_AT_ONCE))))
 
 
 class Findings:
@@ -118,8 +118,12 @@ class Findings:
         standing: Mapping[FindingKey, OpenFinding],
         closed: Iterable[tuple[Closed, datetime]],
         now: datetime,
-    ) -> None:
-        """Writes what changed. `closed` is all that closed since the last commit, saved or not."""
+    ) -> list[tuple[int, Finding, datetime]]:
+        """Writes what changed. `closed` is all that closed since the last commit, saved or not.
+
+        Returns the row, finding and end of each that closed before it was ever saved.
+        """
+        brief = []
         before, self._open = self._open, {}
         added: list[tuple[Any, ...]] = []
         changed: list[tuple[Any, ...]] = []
@@ -145,7 +149,7 @@ class Findings:
                 if not saved.standing or saved.standing.finding is not finding:
                     changed.append((*_content(finding), None, saved.id))
             else:
-                add(finding, end, None)
+                brief.append((add(finding, end, None), finding, moment))
         for key, each in standing.items():
             if not (saved := take(each.finding)):
                 row_id = add(each.finding, (None, None), _memory(each))
@@ -161,6 +165,11 @@ class Findings:
         self._update([*_CONTENT, "memory"], changed, first_evidence=first_evidence)
         self._update(["resolved", "outcome"], ended, memory=null())
         for_each_row(self._connection, table.insert(), added)
+        return brief
+
+    def open_rows(self) -> dict[int, Finding]:
+        """Returns the findings that the last save left open, by their rows."""
+        return {each.id: each.standing.finding for each in self._open.values() if each.standing}
 
     def _update(self, columns: list[str], rows: list[tuple[Any, ...]], **others: Any) -> None:
         """Updates rows, each given as the columns' values in the table's order and then its id."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from reconciler.model.errors import UserError
 from reconciler.model.finding import timestamp
@@ -31,18 +31,23 @@ class BriefRow(NamedTuple):
     subject: str
 
 
+def connect(path: Path) -> Connection:
+    """Returns a read-only connection. Raises UserError if there is no database of ours."""
+    if not identity.is_ours(path):
+        raise UserError(
+            f"There is no database at {path}. `run` makes one. Name it with --database; "
+            f"the systemd service's is {_SERVICE_DATABASE}."
+        )
+    return sqlite.connect(path, "ro")
+
+
 class History:
     """A read-only database. Every method raises UserError if the file cannot be read."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         with as_user_errors("read", path):
-            if not identity.is_ours(path):
-                raise UserError(
-                    f"There is no database at {path}. `run` makes one. Name it with --database; "
-                    f"the systemd service's is {_SERVICE_DATABASE}."
-                )
-            self._connection = connection = sqlite.connect(path, "ro")
+            self._connection = connection = connect(path)
             with connection.begin():
                 # Only `run` upgrades a file, and format 0001 lacks the last column, `began`.
                 lacks_began = identity.format_of(connection, path) == "0001"

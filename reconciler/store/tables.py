@@ -81,3 +81,28 @@ Index(
     sqlite_where=text("resolved IS NULL"),
 )
 Index("findings_resolved", findings.c.resolved, findings.c.check_name)
+
+# Their times are Unix seconds, since reports add them up. The columns are the fields of a Span
+# and of an Incident, in order.
+spans = _table(
+    "spans",
+    **dict.fromkeys(("incident", "finding"), Integer),
+    **dict.fromkeys(("finding_id", "check_name", "daemon_kind", "daemon", "machine"), Text),
+    **dict.fromkeys(("owner", "job"), Text),
+    jobs=Integer,
+    **dict.fromkeys(("severity", "ignored"), Text),
+    **dict.fromkeys(("onset", "noticed", "began", "ended", "cores"), Integer),
+)
+Index("spans_incident", spans.c.incident)
+Index("spans_ended", spans.c.ended)
+incidents = _table(
+    "incidents",
+    **dict.fromkeys(("began", "noticed", "ended"), Integer),
+    severity=Text,
+    findings=Integer,
+    **dict.fromkeys(("checks", "machines", "daemons", "owners"), Text),
+    jobs=Integer,
+    **dict.fromkeys(("job_ids", "silences"), Text),
+)
+Index("incidents_ended", incidents.c.ended)
+watched = _table("watched", began=Integer, ended=Integer, cores=Float)

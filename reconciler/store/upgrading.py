@@ -11,7 +11,7 @@ lazy from alembic import command
 lazy from alembic.config import Config
 
 from reconciler.model.errors import UserError
-from reconciler.store import identity, sqlite
+from reconciler.store import identity, incidents, sqlite
 from reconciler.store.failures import DAMAGED
 from reconciler.store.tables import FORMAT
 
@@ -48,6 +48,8 @@ def upgrade(connection: Connection, path: Path, old_format: str | None) -> None:
     config.set_main_option("script_location", MIGRATIONS)
     with connection.begin():
         command.upgrade(config, FORMAT)
+        if old_format == "0001":
+            incidents.adopt_old_findings(connection)
 
 
 def _copy(connection: Connection, path: Path, copy: Path) -> None:

@@ -16,7 +16,7 @@ from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
-from reconciler.store import findings, remembered
+from reconciler.store import findings, incidents, remembered
 from reconciler.store.failures import as_user_errors
 from reconciler.store.file import DatabaseFile, require_writable
 from reconciler.store.views import Views
@@ -32,6 +32,7 @@ class _Tables:
         self.connection = connection
         self.views = Views(connection)
         self.findings = findings.Findings(connection, loaded.findings)
+        self.incidents = incidents.Incidents(connection)
         self.remembered = remembered.Remembered(connection)
 
 
@@ -42,6 +43,7 @@ class Store:
         self.path = Path(os.path.realpath(path))
         self._unsaved: deque[tuple[Closed, datetime]] = deque(maxlen=MAX_UNSAVED)
         self._tables: _Tables | None = None
+        self._watching = incidents.Watching()
         # What last became of the file, and when we noticed, on the monotonic clock.
         self.last_loss: tuple[str, float] | None = None
         with as_user_errors("write", self.path):
@@ -60,6 +62,7 @@ class Store:
         pool: Snapshot,
         alerts: AlertMemory,
         retention: timedelta,
+        interval: float,
     ) -> None:
         """Saves a cycle in one transaction. What a failed save missed, the next good one writes."""
         now = report.finished
@@ -67,7 +70,10 @@ class Store:
         with self._transaction() as tables:
             findings.prune(tables.connection, now - retention)
             tables.views.save(pool, now)
-            tables.findings.save(memory.findings, self._unsaved, now)
+            brief = tables.findings.save(memory.findings, self._unsaved, now)
+            incidents.prune(tables.connection, now - retention)
+            cycle = self._watching.cycle(tables.connection, report, interval, now - retention)
+            tables.incidents.save(tables.findings.open_rows(), brief, cycle)
             tables.remembered.save_memory(memory, now)
             tables.remembered.save_alerts(alerts)
         self._unsaved.clear()

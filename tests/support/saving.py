@@ -7,7 +7,7 @@ from reconciler.model.ads import Job, Slot
 from reconciler.model.alerts import AlertMemory
 from reconciler.model.finding import Closed, Finding, Loss, WastedSlot
 from reconciler.model.memory import Memory, OpenFinding
-from reconciler.model.report import Coverage, Report, Seen
+from reconciler.model.report import Coverage, Report, Seen, SourceStatus
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
 from reconciler.model.subject import JobRun
@@ -93,13 +93,14 @@ def save(store, now=NOON, open_=(), resolved=(), pool=None, alerts=None, days=90
         settle_seconds=0,
         findings=tuple(each.finding for each in open_),
         closed=tuple(Closed(each.finding, "resolved") for each in resolved),
-        sources=(),
+        sources=tuple(SourceStatus(*each, State.OK) for each in (COLLECTOR, SCHEDD)),
         checks=(),
         seen=Seen(0, 0, 0, 0),
         coverage=Coverage(startds=0, answered=0, failed=0, not_asked=0, slots_verified=0),
         machines=(),
-        cores=0,
+        cores=100,
     )
     memory = Memory(findings={(s.finding.check, s.finding.key): s for s in open_}, **memory)
-    store.save(report, memory, pool or Snapshot(), alerts or AlertMemory(), timedelta(days=days))
+    retention = timedelta(days=days)
+    store.save(report, memory, pool or Snapshot(), alerts or AlertMemory(), retention, interval=60)
     return memory
