@@ -22,6 +22,7 @@ _MODULES = (
     "stuck_slot",
     "stuck_job",
     "restart_loop",
+    "held_job",
     "stalled_negotiator",
     "unmatchable_job",
     "starved_job",

@@ -8,11 +8,12 @@ from reconciler.cycle import cycle
 from reconciler.explain import comparing, idle_verdict
 from reconciler.explain.focused_reader import FocusedReader
 from reconciler.explain.lookup import Focus, Lookup
+from reconciler.model import members
 from reconciler.model.ads import JobStatus
 from reconciler.model.explanation import Comparison, Explanation
 from reconciler.model.finding import Finding
 from reconciler.model.memory import Memory
-from reconciler.model.names import host_of, number_of
+from reconciler.model.names import host_of, number_of, schedd_of
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
@@ -20,7 +21,7 @@ from reconciler.model.text import counted, duration
 from reconciler.sources.reader import Reader
 
 # The other graces are kept: without its grace, every job that is starting would be stuck.
-_WITHOUT_GRACE = ("unmatchable_job", "phantom_job", "orphan_job", "idle_claim")
+_WITHOUT_GRACE = ("unmatchable_job", "phantom_job", "orphan_job", "idle_claim", "held_job")
 _OF_RUNNING_WORK = ("phantom_job", "stuck_slot")
 # Long enough for an update that is on its way to reach the collector.
 _SETTLE = 2
@@ -78,10 +79,19 @@ def _concerns(finding: Finding, focus: Focus, comparisons: Sequence[Comparison])
     machines, subject = set(map(host_of, slots)), finding.subject.name.lower()
     if focus.kind == "machine" and (finding.machine or "").lower() in machines:
         return True
+    if focus.kind == "job" and _lists(finding, focus.name):
+        return True
     of_its_daemon = subject == finding.blame.name.lower() and (
         finding.blame.kind != "startd" or host_of(subject) in machines
     )
     return of_its_daemon or subject in slots | jobs | machines
+
+
+def _lists(finding: Finding, job_id: str) -> bool:
+    """Returns whether the finding is about a group that the job belongs to."""
+    cluster, _, proc = number_of(job_id).partition(".")
+    same_schedd = (finding.schedd or "").lower() == schedd_of(job_id).lower()
+    return same_schedd and members.includes(finding.evidence.get("members", ()), cluster, proc)
 
 
 def _agreement(focus: Focus, comparisons: Sequence[Comparison]) -> str:

@@ -46,7 +46,7 @@ class JobRun(QueuedJob, frozen=True):
 
 
 class JobGroup(Subject, frozen=True):
-    """The idle jobs of one owner that wait for one reason. Its name is the oldest job's id."""
+    """The jobs of one owner that wait for one reason. Its name is the oldest job's id."""
 
     owner: str
 

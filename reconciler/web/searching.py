@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reconciler.model.finding import Finding
 from reconciler.model.groups import gather
+from reconciler.model.members import includes
 from reconciler.model.names import host_of, number_of
 from reconciler.model.report import Report
 from reconciler.web import ranked
@@ -69,7 +70,7 @@ def _fits(word: str, positions: list[int], index: _Index) -> Iterator[tuple[int,
     named = set(owners.get(word.partition("@")[0], ()))
     is_job_id = False
     if number := _JOB_OR_CLUSTER.fullmatch(word):
-        named |= {at for at, ranges in members.items() if _is_member(ranges, *number.groups())}
+        named |= {at for at, ranges in members.items() if includes(ranges, *number.groups())}
         is_job_id = number[2] is not None
     # Job 7.0 is not in job 17.0, in the address 127.0.0.1, or in "7.0 h ago".
     name, literal = f" {word} ", re.escape(f"job {word}" if is_job_id else word)
@@ -86,12 +87,6 @@ def _fits(word: str, positions: list[int], index: _Index) -> Iterator[tuple[int,
             yield at, _Fit.MENTIONED
         elif not is_job_id:
             yield at, _Fit.PART_OF_A_WORD
-
-
-def _is_member(ranges: list[str], cluster: str, proc: str | None) -> bool:
-    prefix = f"{cluster}."
-    spans = [each.removeprefix(prefix).split("-") for each in ranges if each.startswith(prefix)]
-    return any(proc is None or int(span[0]) <= int(proc) <= int(span[-1]) for span in spans)
 
 
 @once_per_report

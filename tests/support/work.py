@@ -10,12 +10,29 @@ from tests.support.waiting import TIMEOUT, wait_for
 
 # For a startd: its starters report a job's processes after 1 s, and then each second.
 QUICK_REPORTS = {"STARTER_INITIAL_UPDATE_INTERVAL": 1, "STARTER_UPDATE_INTERVAL": 1}
+# For a pool: jobs are matched, held and released within a second or two.
+QUICK_POLICIES = {
+    "NEGOTIATOR_INTERVAL": 1,
+    "SCHEDD_INTERVAL": 1,
+    "PERIODIC_EXPR_INTERVAL": 1,
+    "PERIODIC_EXPR_TIMESLICE": 0.9,
+}
 # For a schedd: one download at a time, however small.
 SHORT_TRANSFER_QUEUE = {"MAX_CONCURRENT_DOWNLOADS": 1, "BYTES_REQUIRED_TO_QUEUE_FOR_TRANSFER": 0}
 _ENDLESS_PLUGIN = """[ "$1" = -classad ] || exec sleep 7200
 echo 'PluginType = "FileTransfer"'
 echo 'SupportedMethods = "endless"'
 echo 'MultipleFileSupport = true'"""
+_FAILING_PLUGIN = """if [ "$1" = -classad ]; then
+  echo 'PluginType = "FileTransfer"'
+  echo 'SupportedMethods = "failing"'
+  exec echo 'MultipleFileSupport = true'
+fi
+url=$(grep -o 'failing://[^"]*' "$2")
+cat > "$4" <<END
+[TransferSuccess = false; TransferUrl = "$url"; TransferError = "403 from $url"]
+END
+exit 1"""
 
 
 def graces(**seconds):
@@ -62,6 +79,11 @@ def wait_for_slot(pool, slot, **attributes):
 def endless_transfers(pool):
     """Settings for a startd on which the transfer of an endless:// URL never ends."""
     return {"FILETRANSFER_PLUGINS": pool.script(_ENDLESS_PLUGIN)}
+
+
+def failing_transfers(pool):
+    """Settings for a startd on which a failing:// URL fails, with a message that quotes it."""
+    return {"FILETRANSFER_PLUGINS": pool.script(_FAILING_PLUGIN)}
 
 
 def stall_input(pool, on):

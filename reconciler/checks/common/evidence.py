@@ -6,7 +6,7 @@ from reconciler.model.ads import Slot
 from reconciler.model.finding import Confidence
 from reconciler.model.names import number_of, parent_of, schedd_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import duration
+from reconciler.model.text import counted, duration
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View
 
 Cells = dict[str, str]
@@ -33,6 +33,13 @@ def confidence(startd: StartdView) -> Confidence:
 def job_label(job_id: str) -> str:
     schedd = schedd_of(job_id)
     return f"{number_of(job_id)} of {schedd}" if schedd else job_id
+
+
+def group_label(job_id: str, owner: str, count: int) -> str:
+    """Returns the start of a sentence about one job and those like it, `count` in all."""
+    others = f", with {counted(count - 1, 'job')} like it" if count > 1 else ""
+    whose = f"owner {owner}" if owner else "no known owner"
+    return f"Job {job_label(job_id)} ({whose}{others})"
 
 
 def startd_uptime(pool: Snapshot, slot_name: str) -> int | None:

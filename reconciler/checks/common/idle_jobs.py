@@ -9,9 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from reconciler.checks.common import evidence, remedies
+from reconciler.model import members
 from reconciler.model.finding import Confidence, Description, Loss, OwnedJobs, Suspicion
 from reconciler.model.groups import gather
-from reconciler.model.idle import JobKind, Judgement, Span, joined
+from reconciler.model.idle import JobKind, Judgement
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.subject import JobGroup
@@ -39,9 +40,7 @@ class WaitingJobs:
 
     @property
     def label(self) -> str:
-        others = f", with {counted(self.count - 1, 'job')} like it" if self.count > 1 else ""
-        owner = f"owner {self.kind.owner}" if self.kind.owner else "no known owner"
-        return f"Job {evidence.job_label(self.kind.oldest)} ({owner}{others})"
+        return evidence.group_label(self.kind.oldest, self.kind.owner, self.count)
 
     @property
     def evidence(self) -> dict[str, Any]:
@@ -50,7 +49,7 @@ class WaitingJobs:
             "jobs": self.count,
             "owner": self.kind.owner,
             "idle_for": self.kind.idle_for[0],
-            "members": _ranges(span for span in spans if span.idle_for >= self.least_idle),
+            "members": members.ranges(span for span in spans if span.idle_for >= self.least_idle),
         }
 
     def suspicion(
@@ -133,9 +132,3 @@ def jobs_that(reasons: Iterable[tuple[str, Judgement]]) -> Iterator[str]:
         jobs = counted(sum(len(kind.idle_for) for kind in kinds), "idle job")
         example = min(kinds, key=lambda kind: kind.seniority).oldest
         yield f"{jobs}, such as {evidence.job_label(example)}, that {reason}"
-
-
-def _ranges(spans: Iterable[Span]) -> list[str]:
-    """Returns the jobs in order, as "1.0-2" for 1.0 to 1.2, and "5.7" for a single job."""
-    ranges = joined((span.cluster, span.first, span.last, 0) for span in sorted(spans))
-    return [f"{r.cluster}.{r.first}" + (f"-{r.last}" if r.last > r.first else "") for r in ranges]

@@ -23,6 +23,7 @@ from reconciler.model.names import (
 from reconciler.model.source import Failure, Target, Unreadable
 from reconciler.sources.client import AdType, PoolClient, PoolWorkers
 from reconciler.sources.live.bisect_queue import read_in_parts
+from reconciler.sources.redaction import redact
 from reconciler.workers.batches import Workers
 
 # What a daemon answers for a setting that it knows of and that has no value.
@@ -49,6 +50,7 @@ class LiveClient(PoolClient):
             if ad_type != "job" or error.failure is not Failure.CUT_OFF:
                 raise
             ads = read_in_parts(ask, projection, constraint + "\n")
+        redact(ads, projection)
         if ad_type == target.source.kind == "schedd":
             # A schedd ignores the projection for its own ad, which can hold a secret.
             ads = [ClassAd({name: ad[name] for name in projection if name in ad}) for ad in ads]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from msgspec import convert, defstruct, structs
+from msgspec import convert, defstruct, structs, to_builtins
 
 from reconciler.model.ads import Ad, AdQuery
 from reconciler.model.source import Failure, Source, Target
@@ -34,7 +34,8 @@ class _AdsQuery(Query, frozen=True):
     def run(self, client: PoolClient) -> list[dict[str, Any]]:
         ads = client.ask(self.target, self.ad_type, [f[0] for f in self.fields], self.constraint)
         into: Any = defstruct("Plain", self.fields, bases=(Ad,), frozen=True, kw_only=True)
-        return list(map(structs.asdict, decode(ads, into)[0]))
+        # Unlike `asdict`, this leaves out the many fields that have their default.
+        return list(map(to_builtins, decode(ads, into)[0]))
 
 
 def ask_for_ads(

@@ -14,6 +14,7 @@ from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import DaemonKind, Failure, Source, State, Target, Unreadable
 from reconciler.model.views import LIVE, StartdView, Vouches
 from reconciler.sources.client import VIEW_ADS, AdType, PoolClient, StartdDirectory
+from reconciler.sources.redaction import redact
 from reconciler.sources.saved.records import Record, select
 
 
@@ -76,6 +77,7 @@ class SavedClient(PoolClient):
             if ad_type not in answer.ads or not saved.issuperset(map(str.lower, read)):
                 raise Unreadable(Failure.NOT_SAVED)
         ads = list(select(answer.ads.get(ad_type, ()), attributes, constraint, answer.clock))
+        redact(ads, attributes)
         if ad_type == "job" and answer.clock:
             # A schedd adds it to every job, asked or not.
             for ad in ads:

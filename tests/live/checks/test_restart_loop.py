@@ -31,24 +31,3 @@ def test_broken_machines_are_blamed_and_a_job_that_merely_reruns_is_not(make_poo
     pool.tool("condor_release", job_id(mended))
     pool.wait_until_running({mended})
     assert not findings_of(pool.check(), "restart_loop")
-
-
-def test_a_job_whose_program_is_missing_is_one_steady_finding_that_blames_no_machine(make_pool):
-    quickly = {"NEGOTIATOR_INTERVAL": 1, "SCHEDD_INTERVAL": 1, "PERIODIC_EXPR_INTERVAL": 1}
-    pool = make_pool(startds=3, slots=1, settings=quickly | {"PERIODIC_EXPR_TIMESLICE": 0.9})
-    # Each turn of the loop takes 11 s on HTCondor 25, so it begins with most of them done.
-    done = {"NumShadowStarts": 7, "NumHolds": 7}
-    job = pool.submit_job(executable="/nonexistent/program", periodic_release=True, attributes=done)
-    wait_for(lambda: pool.job(job).get("NumShadowStarts", 0) >= 10, timeout=180)
-    service = pool.run_daemon()
-    [opened] = service.wait_for(service.findings)
-
-    for _ in range(8):
-        service.wait_cycles()
-        [finding] = service.findings()
-        assert (finding["subject"], finding["since"]) == (job, opened["since"])
-        assert (finding["machine"], finding["daemon"]) == (None, "ap1@pool.test")
-        assert "/nonexistent/program" in finding["summary"]
-
-    pool.shell(finding["remedy"], on="ap1")
-    wait_for(lambda: pool.jobs("JobStatus == 5 && time() - EnteredCurrentStatus > 3"))

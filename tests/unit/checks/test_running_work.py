@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from classad2 import ClassAd, ExprTree
 from msgspec import structs, to_builtins
 
 from reconciler.checks import (
@@ -15,7 +14,7 @@ from reconciler.checks import (
     stuck_job,
     stuck_slot,
 )
-from reconciler.checks.restart_loop import RESTARTED, RestartedJob
+from reconciler.checks.common.interrupted_jobs import INTERRUPTED, InterruptedJob
 from reconciler.model.action import KillShadow
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Finding
@@ -59,7 +58,7 @@ def pool(*ads):
     known = KnownDaemon(address=answered["address"], last_seen=0, signals=counts)
     return Snapshot(
         memory=Memory(daemons={Source("startd", name): known for name in slots}),
-        replies={RESTARTED: {SCHEDD: [ad for ad in ads if isinstance(ad, RestartedJob)]}},
+        replies={INTERRUPTED: {SCHEDD: [ad for ad in ads if isinstance(ad, InterruptedJob)]}},
         schedds={"ap": ScheddView(source=SCHEDD, jobs=jobs, **answered)},
         startds={
             name: StartdView(source=Source("startd", name), slots=own, detailed=True, **answered)
@@ -268,7 +267,7 @@ def test_stuck_job(changes, expected):
 
 def looping(**changes):
     failing = {"shadow_starts": 10, "executing_since": 0, "last_slot": "slot2@ep"}
-    return RestartedJob(**structs.asdict(job(2)) | failing | changes)
+    return InterruptedJob(**structs.asdict(job(2, server_time=NOW)) | failing | changes)
 
 
 ANNOUNCED = {"executions": 10, "executing_since": NOW - 2, "last_vacated": NOW - 5}
@@ -278,6 +277,8 @@ ANNOUNCED = {"executions": 10, "executing_since": NOW - 2, "last_vacated": NOW -
     ("changes", "expected"),
     [
         ({}, [0]),
+        ({"shadow_starts": 9}, []),
+        ({"holds": 10}, []),
         (ANNOUNCED, [0]),
         (ANNOUNCED | {"executions": 0}, []),
         (ANNOUNCED | {"memory_in_use": 100}, []),
@@ -290,7 +291,7 @@ def test_restart_loop(changes, expected):
 
 
 def test_a_job_whose_ad_cannot_be_parsed_is_in_no_restart_loop():
-    assert waits(restart_loop, RestartedJob(ID, JobStatus.IDLE, withheld=True)) == []
+    assert waits(restart_loop, InterruptedJob(ID, JobStatus.IDLE, withheld=True)) == []
 
 
 @pytest.mark.parametrize(
@@ -299,7 +300,6 @@ def test_a_job_whose_ad_cannot_be_parsed_is_in_no_restart_loop():
         ([looping(), slot(state="Unclaimed", job="")], "ep"),
         # Nothing is known of that machine, whose name the job's owner may have written.
         ([looping()], "ap"),
-        ([looping(holds=10), slot(state="Unclaimed", job="")], "ap"),
         ([looping(last_slot="slot1@other")], "ap"),
         ([looping(), slot("slot3@ep", job="ap#2.0#1")], "ap"),
     ],
@@ -316,12 +316,6 @@ def test_a_job_that_has_failed_on_another_machine_before_blames_none():
     [found] = suspicions(restart_loop, replace(pool(*here), memory=after_a_restart))
 
     assert found.blame == SCHEDD
-
-
-@pytest.mark.parametrize(("starts", "asked_for"), [(9, False), (10, True)])
-def test_a_loop_takes_ten_starts(starts, asked_for):
-    ad = ClassAd({"NumShadowStarts": starts, "JobStatus": 1})
-    assert ExprTree(RESTARTED.constraint).eval(ad) is asked_for
 
 
 def test_a_vanilla_job_that_wants_parallel_scheduling_is_no_duplicate_run():
