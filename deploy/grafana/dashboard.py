@@ -221,9 +221,9 @@ def what_it_costs():
     )
     yield graph(
         "Share of the pool lost",
-        "Lost cores over listed cores. HTCondorCoresLost pages when the confirmed share is 10%.",
+        "Lost cores over all that the pool should have. lost_capacity pages from a confirmed 10%.",
         "percentunit",
-        {"{{confidence}}": "sum by (confidence) (@lost_cores) / scalar(@listed_cores > 0)"},
+        {"{{confidence}}": "sum by (confidence) (@lost_cores) / scalar(@pool_cores > 0)"},
         width=12,
     )
 

@@ -1,6 +1,6 @@
 # Alerts about the pool. Use either these or the reconciler's own alerts: see docs/metrics.md.
 #
-# No rule names a check, so a new check or site rule needs none of its own. No alert has an
+# A new check or site rule needs no rule of its own. No alert has an
 # `instance` label, so two reconcilers on one pool page once. `keep_firing_for` bridges a restart
 # of the reconciler, which exports no findings until its first cycle has finished.
 #
@@ -34,13 +34,15 @@ groups:
           description: The reconciler's status page has the evidence and the remedy for each.
           runbook_url: *page_of_the_check
 
-      # A probable finding may be a firewall, so only confirmed ones count.
+      # A probable finding may be a firewall, so only confirmed ones count. A loss that the check
+      # lost_capacity reports is left to the rules above, so that it pages once.
       - alert: HTCondorCoresLost
         expr: |
           max by (pool) (
             sum without (check, confidence) (htcondor_reconciler_lost_cores{confidence="confirmed"})
             / (htcondor_reconciler_listed_cores > 0)
           ) >= 0.1
+          unless on (pool) htcondor_reconciler_findings{check="lost_capacity"} > 0
         for: 15m
         keep_firing_for: 5m
         labels:

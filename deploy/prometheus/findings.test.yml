@@ -104,6 +104,18 @@ tests:
               runbook_url: https://ops.example.org/r/manual/metrics#alerts-about-the-pool
       - {eval_time: 28m, alertname: HTCondorCoresLost}
 
+  - name: a dark rack does not page a second time
+    interval: 1m
+    input_series:
+      - series: htcondor_reconciler_listed_cores{job="htcondor-reconciler", instance="a", pool="campus"}
+        values: 1000x30
+      - series: htcondor_reconciler_lost_cores{job="htcondor-reconciler", instance="a", pool="campus", check="lost_capacity", confidence="confirmed"}
+        values: 500x30
+      - series: htcondor_reconciler_findings{job="htcondor-reconciler", instance="a", pool="campus", check="lost_capacity", confidence="confirmed"}
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 30m, alertname: HTCondorCoresLost}
+
   - name: probable findings do not page, and two reconcilers do not add up
     interval: 1m
     input_series:

@@ -13,6 +13,7 @@ from reconciler.model.errors import UserError
 
 # The modules of this folder that have a CHECK, in the order in which findings are shown.
 _MODULES = (
+    "lost_capacity",
     "unreachable_daemon",
     "phantom_job",
     "black_hole",
@@ -20,6 +21,7 @@ _MODULES = (
     "orphan_job",
     "idle_claim",
     "stuck_slot",
+    "closed_machine",
     "stuck_job",
     "restart_loop",
     "held_job",

@@ -103,7 +103,8 @@ def _describe(
         | {"idle_seconds": idle_for, "claimed_by": who, "user": slot.user, "idle_jobs": waiting},
         machine=slot.machine,
         schedd=slot.claimed_by or None,
-        loss=runs.wasted(slot),
+        # A job can ask to keep its claim.
+        loss=runs.wasted(slot, may_be_meant=True),
         age=idle_for,
     )
 

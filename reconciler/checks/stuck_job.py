@@ -8,8 +8,8 @@ from reconciler.checks.common import evidence, runs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.remedies import on_jobs
 from reconciler.model.action import Advice, AnyAction, ForceRemoveJobs, Inspect
-from reconciler.model.ads import Job, JobStatus
-from reconciler.model.finding import Description, Loss, Suspicion
+from reconciler.model.ads import Job, JobStatus, Slot
+from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import command, duration
@@ -67,9 +67,17 @@ def _describe(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: 
         | {"stuck": step, "seconds": lasted, "in_transfer_queue": job.transfer_queued},
         machine=host_of(job.slot) or None,
         schedd=schedd.name,
-        loss=Loss(jobs=1),
+        # All that shows it to be stuck is in its own ad, which its owner can edit.
+        loss=runs.wasted(*_slots_held(pool, job), jobs=1, may_be_meant=True),
         age=lasted,
     )
+
+
+def _slots_held(pool: Snapshot, job: Job) -> list[Slot]:
+    """Returns the slot that says it has the job, with its cores, which a narrow read lacks."""
+    slot = pool.slot_of_job.get(job.id)
+    copy = pool.copy_of(slot.name) if slot else None
+    return [copy[1] if copy and copy[1].job == job.id else slot] if slot else []
 
 
 def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[str, list[AnyAction]]:

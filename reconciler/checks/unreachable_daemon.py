@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
+from reconciler.checks.common import dark_machines
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.collector_ads import ORDERING_MARGIN
 from reconciler.model.action import Advice, Inspect
-from reconciler.model.finding import Description, Suspicion
+from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import bracketed, host_of, is_numeric, schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import WHAT_TO_CHECK, Failure, State
@@ -22,6 +23,7 @@ UPDATE_INTERVAL = 300
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
     collectors = pool.collectors.values()
     every_collector_down = all(view.state is State.FAILED for view in collectors)
+    dark = dark_machines.dark_startds(pool)
     for view in pool.views():
         # A crashed worker is our own fault, and says nothing of the daemon.
         if view.state is not State.FAILED or view.failure is Failure.CRASHED:
@@ -35,9 +37,12 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             critical = not _is_alive(pool, view)
         elif critical := every_collector_down:
             lasted = min(_down_for(pool, each) for each in collectors)
+        is_dark = isinstance(view, StartdView) and view.name in dark
         yield Suspicion(
             subject=Daemon(view.name, view.source.kind),
             key=str(view.source),
+            # An open finding is worded anew when its machine turns out to be dark.
+            fingerprint=is_dark or None,
             listed_by=view.source,
             must_read=frozenset({view.source}),
             blame=view.source,
@@ -45,7 +50,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             lasted=lasted,
             # A startd that is shutting down cleanly withdraws these ads.
             collector_ads=tuple(slot.name for listing in listings for slot in listing.slots),
-            describe=partial(_describe, pool, view),
+            describe=partial(_describe, pool, view, is_dark),
         )
 
 
@@ -82,7 +87,7 @@ def _is_alive(pool: Snapshot, view: View) -> bool:
     return ad_age + ORDERING_MARGIN < _failing_for(pool, view)
 
 
-def _describe(pool: Snapshot, view: View) -> Description:
+def _describe(pool: Snapshot, view: View, is_dark: bool) -> Description:
     kind, down_for = view.source.kind, _down_for(pool, view)
     advice = f"Check {WHAT_TO_CHECK[view.failure or Failure.TIMED_OUT]}."
     seen = f"has not answered for {duration(down_for)}: {view.failure}"
@@ -109,6 +114,7 @@ def _describe(pool: Snapshot, view: View) -> Description:
         },
         machine=host_of(view.name) if kind == "startd" else None,
         schedd=view.name if kind == "schedd" else None,
+        loss=Loss(startds=(dark_machines.wasted(pool, view.name),) if is_dark else ()),
         age=down_for,
     )
 

@@ -166,12 +166,26 @@ class ExpectedSchedd(Section):
         return {"name": entry} if isinstance(entry, str) else entry
 
 
+def _machines(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the names in lower case, with a range such as node[01-40] written out."""
+    names: list[str] = []
+    for entry in entries:
+        found = re.fullmatch(r"([\w.-]*)(?:\[(\d{1,5})-(\d{1,5})\]([\w.-]*))?", entry.lower())
+        if not (found and entry) or int(found[2] or 0) > int(found[3] or 0):
+            raise ValueError("write host names, such as ep1.example.org or ep[01-40].example.org")
+        start, first, last, end = found.groups()
+        numbers = range(int(first), int(last) + 1) if first else ()
+        names += [f"{start}{number:0{len(first)}}{end}" for number in numbers] or [start]
+    return tuple(dict.fromkeys(names))
+
+
 class Scope(Section):
     schedds: Expression | None = None
     machines: Expression | None = None
     # Whether to ask startds directly, or a constraint that chooses those to ask.
     direct: bool | Expression = True
     expected_schedds: Annotated[tuple[ExpectedSchedd, ...], ONE_OR_SEVERAL] = ()
+    expected_machines: Annotated[tuple[str, ...], AfterValidator(_machines), ONE_OR_SEVERAL] = ()
     # Where a startd may be asked on a job's word alone, as in a pool that jobs flock to.
     networks: Annotated[tuple[Network, ...], ONE_OR_SEVERAL] = ()
 
@@ -219,6 +233,12 @@ class Settings(Section):
     @property
     def base_url(self) -> str:
         return self.docs_url or own_url(*self.listen)
+
+    def reason_to_ignore(
+        self, check: str, subject: str, machine: str | None, now: datetime
+    ) -> str | None:
+        covering = (rule for rule in self.ignore if rule.covers(check, subject, machine, now))
+        return next((rule.reason for rule in covering), None)
 
     def check_url(self, name: str) -> str:
         return f"{self.base_url}/checks/{name}"

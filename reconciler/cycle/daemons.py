@@ -1,11 +1,13 @@
 """Updates what is remembered of each daemon after a cycle."""
 
+import math
 from typing import Any
 
 from msgspec import structs
 
+from reconciler.checks.common import dark_machines
 from reconciler.model.memory import KnownDaemon
-from reconciler.model.names import endpoint
+from reconciler.model.names import endpoint, names_of_host
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View
@@ -16,13 +18,20 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
     known = {}
     # While no collector answers, nothing can be said to have gone unlisted.
     blind = not pool.complete_collectors()
+    dark = dark_machines.dark_startds(pool)
     for view in pool.views():
         present = view.answered or _is_listed(view, pool)
         daemon = _updated(view, pool, present or blind)
         several = isinstance(view, StartdView) and view.trusted and len(view.processes) > 1
         if isinstance(view, StartdView) and (daemon.namesakes or several):
             daemon = _with_namesakes(daemon, view, pool, forget_after)
-        patience = 0 if pool.elastic and view.source.kind == "startd" else forget_after
+        patience = forget_after
+        if isinstance(view, StartdView):
+            daemon = _with_capacity(daemon, view, pool, dark.get(view.name))
+            if not pool.site.expected_machines.isdisjoint(names_of_host(view.name)):
+                patience = math.inf if daemon.cores else patience
+            elif pool.elastic:
+                patience = 0
         # A schedd that the settings expect is asked, and so suspected, however long it is away.
         if pool.now - daemon.last_seen <= patience or not view.address:
             known[view.source] = daemon
@@ -52,6 +61,20 @@ def _with_namesakes(
     if pool.now - seen > forget_after:
         unread = []
     return structs.replace(daemon, namesakes=(*answered, *unread), namesakes_seen=seen)
+
+
+def _with_capacity(
+    daemon: KnownDaemon, view: StartdView, pool: Snapshot, dark_for: float | None
+) -> KnownDaemon:
+    unheard = dark_machines.is_unheard(pool, view)
+    listed = None if dark_for is not None or unheard else pool.listed_cores.get(view.name)
+    return structs.replace(
+        daemon,
+        cores=listed or dark_machines.wasted(pool, view.name).cores,
+        may_leave=dark_machines.may_leave(pool, view),
+        unheard=unheard,
+        dark_since=None if dark_for is None else pool.now - dark_for,
+    )
 
 
 def _is_listed(view: View, pool: Snapshot) -> bool:

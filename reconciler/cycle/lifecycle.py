@@ -8,7 +8,7 @@ from msgspec import structs
 from reconciler.checks.common import remedies
 from reconciler.checks.common.check import Check
 from reconciler.config import Settings
-from reconciler.cycle import policy
+from reconciler.cycle import lost_cores
 from reconciler.cycle.daemons import unread_namesakes
 from reconciler.cycle.runner import CheckRunner
 from reconciler.model.finding import (
@@ -63,8 +63,36 @@ def advance(
     for key, standing in pool.memory.findings.items():
         if (suspicion := runner.current.get(key)) and _is_replaced(suspicion, standing, pool):
             closed.append(Closed(findings.pop(key).finding, "resolved"))
-    watches, opened = _watches(pool, runner, findings, known), today.replace(microsecond=0)
+    watches = _watches(pool, runner, findings, known)
 
+    def update(due: dict[FindingKey, str], summing_up: bool) -> None:
+        _open(due, findings, watches, pool, runner, today.replace(microsecond=0))
+        for key, standing in list(findings.items()):
+            if (key[0] in sums) != summing_up:
+                continue
+            if how := _closing(key, standing, pool, runner, known):
+                closed.append(Closed(findings.pop(key).finding, how))
+            else:
+                findings[key] = _with_ignore_rules(standing, settings, today)
+
+    sums = {name for name, check in runner.checks.items() if check.sum_up}
+    update(first_look, summing_up=False)
+    costs = lost_cores.costs((f.finding for key, f in findings.items() if key[0] not in sums), pool)
+    # A sum rests on findings that have had their second look, and needs none of its own.
+    update(due_for_second_look(runner.sum_up(pool, costs, today), pool, 0), summing_up=True)
+    lost_cores.count(findings, pool)
+    return findings, watches, closed
+
+
+def _open(
+    first_look: dict[FindingKey, str],
+    findings: dict[FindingKey, OpenFinding],
+    watches: dict[FindingKey, Watch],
+    pool: Snapshot,
+    runner: CheckRunner,
+    opened: datetime,
+) -> None:
+    """Opens or renews a finding for each suspicion that is still as the first look saw it."""
     for key, seen in first_look.items():
         suspicion, before = runner.current.get(key), findings.get(key)
         if suspicion is None or suspicion.signature != seen:
@@ -89,14 +117,6 @@ def advance(
                 must_read=suspicion.must_read,
                 verified=pool.now,
             )
-
-    for key, standing in list(findings.items()):
-        if how := _closing(key, standing, pool, runner, known):
-            closed.append(Closed(findings.pop(key).finding, how))
-        else:
-            findings[key] = _with_ignore_rules(standing, settings, today)
-    policy.count_cores(findings, pool)
-    return findings, watches, closed
 
 
 def _is_replaced(suspicion: Suspicion, standing: OpenFinding, pool: Snapshot) -> bool:
@@ -234,8 +254,7 @@ def _finding(
 
 def _with_ignore_rules(standing: OpenFinding, settings: Settings, today: datetime) -> OpenFinding:
     finding = standing.finding
-    about = finding.check, finding.subject.name, finding.machine
-    reason = next((rule.reason for rule in settings.ignore if rule.covers(*about, today)), None)
+    reason = settings.reason_to_ignore(finding.check, finding.subject.name, finding.machine, today)
     if reason == finding.ignored:
         return standing
     return structs.replace(standing, finding=structs.replace(finding, ignored=reason))

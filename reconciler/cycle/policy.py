@@ -1,4 +1,4 @@
-"""The gate between the checks and their findings: what pages, is advised and counts as lost."""
+"""The gate between the checks and their findings: what pages, and what is advised."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -8,16 +8,7 @@ from msgspec import structs
 from reconciler.checks.common.check import Check
 from reconciler.cycle import single_look, widespread
 from reconciler.model.action import AnyAction, Cure, Inspect
-from reconciler.model.finding import (
-    ANY_JOB,
-    Description,
-    FindingKey,
-    Severity,
-    Suspicion,
-    WastedSlot,
-)
-from reconciler.model.memory import OpenFinding
-from reconciler.model.names import startd_of
+from reconciler.model.finding import Description, Severity, Suspicion
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import command
 from reconciler.model.views import StartdView
@@ -67,28 +58,6 @@ def permitted(why: Description, suspicion: Suspicion, pool: Snapshot) -> Sequenc
         (command("htcondor-reconciler", "explain", "--", suspicion.subject.name),),
     )
     return [*harmless, explain if pool.vouches.second_look else _CHECK_LIVE]
-
-
-def count_cores(findings: dict[FindingKey, OpenFinding], pool: Snapshot) -> None:
-    """Sets each finding's cores. A wasted slot counts once, and only until it runs other work."""
-    counted: set[str] = set()
-    for key, standing in sorted(findings.items(), key=lambda pair: bool(pair[1].finding.ignored)):
-        finding, cores = standing.finding, 0
-        for slot in finding.loss.slots:
-            if slot.name not in counted and not _does_other_work(slot, pool):
-                counted.add(slot.name)
-                cores += slot.cores
-        if finding.loss.slots and cores != finding.cores:
-            findings[key] = structs.replace(standing, finding=structs.replace(finding, cores=cores))
-
-
-def _does_other_work(wasted: WastedSlot, pool: Snapshot) -> bool:
-    if wasted.job == ANY_JOB:
-        return False
-    best = pool.slots.get(startd_of(wasted.name))
-    slot = pool.named(best.slots, wasted.name) if best else None
-    job = pool.job(slot.job) if slot and slot.job and slot.job != wasted.job else None
-    return job is not None and job.running and job.slot == wasted.name
 
 
 def _with_owner(describe: Callable[[], Description], owner: str, spread: str | None) -> Description:

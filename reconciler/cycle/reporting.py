@@ -34,6 +34,7 @@ def report(
     watched = Counter(name for name, _ in memory.watches)
     states = Counter(startd.state for startd in pool.startds.values())
     listed, answered = _listed_slots(pool), _what_was_read(pool)
+    cores = sum(pool.listed_cores.values())
     return Report(
         finished=today,
         seconds=memory.clock - pool.began,
@@ -57,7 +58,7 @@ def report(
         seen=Seen(
             schedds=len(pool.schedds),
             startds=len(listed),
-            slots=sum(slots for slots, _ in listed.values()),
+            slots=sum(listed.values()),
             running_jobs=len(pool.running_jobs()),
         ),
         coverage=Coverage(
@@ -68,7 +69,8 @@ def report(
             slots_verified=sum(len(startd.slots) for startd in pool.startds.values()),
         ),
         machines=_machines(pool),
-        cores=sum(cores for _, cores in listed.values()),
+        cores=cores,
+        unlisted_cores=pool.cores_with(*finding.loss.startds for finding in findings) - cores,
         startd_query_seconds=tuple(s.seconds for s in pool.startds.values() if s.seconds),
         skipped_ads=sum(view.skipped_ads for view in pool.views()),
         partial=not pool.vouches.completeness,
@@ -100,12 +102,11 @@ def _no_startd_answers(pool: Snapshot) -> bool:
     return failed
 
 
-def _listed_slots(pool: Snapshot) -> dict[str, tuple[int, int]]:
-    listed: dict[str, tuple[int, int]] = {}
+def _listed_slots(pool: Snapshot) -> dict[str, int]:
+    listed: dict[str, int] = {}
     for collector in pool.collectors.values():
         for name, slots in collector.slots.items():
-            here = len(slots), sum([slot.cpus for slot in slots])
-            listed[name] = max(here, listed.get(name, here))
+            listed[name] = max(len(slots), listed.get(name, 0))
     return listed
 
 

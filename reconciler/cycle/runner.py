@@ -3,15 +3,16 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 
 from msgspec import structs
 
 from reconciler.checks.common.check import Check
 from reconciler.cycle import policy
-from reconciler.model.finding import Description, FindingKey, Suspicion
+from reconciler.model.finding import Cost, Description, FindingKey, Suspicion
 from reconciler.model.memory import CheckState
 from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.source import Source, State
@@ -40,6 +41,7 @@ class CheckRunner:
             tuple(query for check in self._checks(of) for query in check.queries),
             "idle_jobs" in analyses,
             "rules" in analyses,
+            "closed_slots" in analyses,
             self._refill_grace,
             {check.name: check.grace for check in of_idle if check.grace is not None},
             [
@@ -53,13 +55,33 @@ class CheckRunner:
         """Runs every check, or runs again the checks that had these suspicions."""
         chosen = {check.name: check for check in self._checks(of)}
         self.current = {key: each for key, each in self.current.items() if key[0] not in chosen}
-        for name, check in chosen.items():
-            started = time.perf_counter()
-            with self._containing_crashes(name):
-                found = check.suspect(pool, check.grace or 0)
-                graded = policy.graded(found, check, pool)
-                self.current |= {(name, each.identity): each for each in graded}
-            self.seconds[name] += time.perf_counter() - started
+        for check in chosen.values():
+            self._gather(check, pool, check.suspect)
+
+    def sum_up(
+        self, pool: Snapshot, costs: Sequence[Cost], today: datetime
+    ) -> dict[FindingKey, Suspicion]:
+        """Runs the checks that sum up the others' findings, and returns what they suspect."""
+        found: dict[FindingKey, Suspicion] = {}
+        for check in self.checks.values():
+            if check.sum_up:
+                found |= self._gather(check, pool, check.sum_up, costs, today)
+        return found
+
+    def _gather(
+        self,
+        check: Check,
+        pool: Snapshot,
+        suspect: Callable[..., Iterable[Suspicion]],
+        *more: object,
+    ) -> dict[FindingKey, Suspicion]:
+        started, found = time.perf_counter(), {}
+        with self._containing_crashes(check.name):
+            graded = policy.graded(suspect(pool, check.grace or 0, *more), check, pool)
+            found = {(check.name, each.identity): each for each in graded}
+        self.current |= found
+        self.seconds[check.name] += time.perf_counter() - started
+        return found
 
     def unasked_startds(self, pool: Snapshot) -> list[str]:
         needs = startds_needed(self.current.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from reconciler.checks import CHECKS
 from reconciler.config import Settings
 from reconciler.config.settings import CheckSettings
 from reconciler.cycle import cycle
@@ -21,7 +22,14 @@ from reconciler.model.text import counted, duration
 from reconciler.sources.reader import Reader
 
 # The other graces are kept: without its grace, every job that is starting would be stuck.
-_WITHOUT_GRACE = ("unmatchable_job", "phantom_job", "orphan_job", "idle_claim", "held_job")
+_WITHOUT_GRACE = (
+    "unmatchable_job",
+    "phantom_job",
+    "orphan_job",
+    "idle_claim",
+    "held_job",
+    "closed_machine",
+)
 _OF_RUNNING_WORK = ("phantom_job", "stuck_slot")
 # Long enough for an update that is on its way to reach the collector.
 _SETTLE = 2
@@ -64,8 +72,9 @@ def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation
 def _at_once(settings: Settings, focus: Focus) -> Settings:
     own = {name: each.severity for name, each in settings.checks.items()}
     waived = {name: CheckSettings(grace=0, severity=own.get(name)) for name in _WITHOUT_GRACE}
+    of_whole_pool = {check.name: CheckSettings(enabled=False) for check in CHECKS if check.sum_up}
     changes = {
-        "checks": settings.checks | waived,
+        "checks": settings.checks | waived | of_whole_pool,
         "rules": tuple(rule.model_copy(update={"grace": 0}) for rule in settings.rules),
         "settle": min(settings.settle, _SETTLE) if focus.slots else 0,
         "scope": settings.scope.model_copy(update={"machines": None}),

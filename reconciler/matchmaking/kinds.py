@@ -74,7 +74,7 @@ def read_from_the_other(ad: Attributes) -> dict[str, str]:
     }
 
 
-def as_classad(attributes: Attributes, now: int) -> ClassAd:
+def as_classad(attributes: Attributes, now: int | str) -> ClassAd:
     pairs = (f"'{name}'={at_time(text, now)}" for name, text in attributes.items())
     return ClassAd(f"[{';'.join(pairs)}]")
 

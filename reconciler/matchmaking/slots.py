@@ -15,11 +15,11 @@ from reconciler.model.names import host_of, parent_of
 UNKNOWN = ""
 
 _SINCE = ("EnteredCurrentState", "NumDynamicSlotsTime", "DaemonLastReconfigTime")
-_OWN = ("Name", "Machine", "MyCurrentTime", "LastHeardFrom", *_SINCE)
+OWN = ("Name", "Machine", "MyCurrentTime", "LastHeardFrom", *_SINCE)
 # These vary from slot to slot, and a number is much cheaper to read from an ad than its text.
 _AMOUNTS = ("Memory", "Disk", "TotalSlotDisk")
 ATTRIBUTES = (
-    *_OWN,
+    *OWN,
     *_AMOUNTS,
     *("Requirements", "NegotiatorRequirements", "Start", "State", "Offline", "Draining"),
     *("PartitionableSlot", "MachineResources", "Cpus", "GPUs", "DedicatedScheduler"),
@@ -66,18 +66,18 @@ def sort_slots(
     slots, read = Slots([], []), {*read_by_jobs, *map(str.lower, _AMOUNTS)}
     for ads, clock in replies:
         policies: dict[int, tuple[str, ...] | None] = {}
-        kinds = sort_into_kinds(ads, (*_OWN, *_AMOUNTS), read)
+        kinds = sort_into_kinds(ads, (*OWN, *_AMOUNTS), read)
         slots.emptied += _cut_down(list(filter(_is_cut_down, kinds)))
         for kind in kinds:
-            if _is_cut_down(kind) or not (ages := dict(_ages(kind, clock))):
+            if _is_cut_down(kind) or not (age_of := dict(ages(kind, clock))):
                 continue
             if id(kind.shared) not in policies:
                 policies[id(kind.shared)] = _policy(kind.shared)
             clauses = policies[id(kind.shared)]
-            closed = _why_closed(kind.attributes, clauses, ages)
-            slots.emptied.append(SlotKind(_emptied(kind.attributes), clauses or (), ages, closed))
+            closed = _why_closed(kind.attributes, clauses, age_of)
+            slots.emptied.append(SlotKind(_emptied(kind.attributes), clauses or (), age_of, closed))
             if clauses is not None and _is_free(kind.attributes):
-                fresh = {name: age for name, age in ages.items() if age >= 0}
+                fresh = {name: age for name, age in age_of.items() if age >= 0}
                 slots.free += [SlotKind(kind.attributes, clauses, fresh)] if fresh else []
     return slots
 
@@ -100,7 +100,7 @@ def _is_cut_down(kind: Kind) -> bool:
 
 def _cut_down(kinds: list[Kind]) -> Iterator[SlotKind]:
     """Yields the slots of these kinds that are not dynamic, which only their names tell."""
-    names = [[name for name, _ in _ages(kind, 0)] for kind in kinds]
+    names = [[name for name, _ in ages(kind, 0)] for kind in kinds]
     dynamic = {name for each in names for name in each if parent_of(name) != name.lower()}
     parents = set(map(parent_of, dynamic))
     for kind, each in zip(kinds, names, strict=True):
@@ -111,17 +111,18 @@ def _cut_down(kinds: list[Kind]) -> Iterator[SlotKind]:
             yield SlotKind(slot, _policy(slot) or (), dict.fromkeys(own, 0), cut_down=True)
 
 
-def _why_closed(slot: Attributes, clauses: tuple[str, ...] | None, ages: dict[str, int]) -> str:
+def _why_closed(slot: Attributes, clauses: tuple[str, ...] | None, age_of: dict[str, int]) -> str:
     if slot.get("offline") == "true":
         return "are offline"
     if slot.get("draining") == "true" or slot.get("state") == '"Drained"':
         return "are draining"
     if clauses is None:
         return "take no jobs at present"
-    return "have not been heard from lately" if max(ages.values()) < 0 else ""
+    return "have not been heard from lately" if max(age_of.values()) < 0 else ""
 
 
-def _ages(kind: Kind, clock: int) -> Iterator[tuple[str, int]]:
+def ages(kind: Kind, clock: int) -> Iterator[tuple[str, int]]:
+    """Yields each slot's name, and for how long it has been as it is: -1 if its ad is too old."""
     for member in kind.members:
         if isinstance(name := member["Name"], str):
             yield name, _unchanged_for(member, kind.attributes, clock)

@@ -104,6 +104,7 @@ class Slot(Ad, frozen=True):
     address: str = field(default="", name="MyAddress")
     offline: bool = field(default=False, name="Offline")
     forwarded: int = field(default=0, name="LastForwarded")
+    glidein_site: str = field(default="", name="GLIDEIN_Site")
     # A zero means something only where `signals.counts_processes` says so.
     processes: int | None = field(default=None, name="NumPids")
     in_cgroup: bool = field(default=False, name="CgroupEnforced")
@@ -132,6 +133,10 @@ class Slot(Ad, frozen=True):
     @property
     def machine(self) -> str:
         return self.advertised_machine or host_of(self.name)
+
+    @property
+    def is_pilot(self) -> bool:
+        return bool(self.glidein_site) or "glidein_" in self.name.rpartition("@")[0]
 
     @property
     def dispatched(self) -> int:

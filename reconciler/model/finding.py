@@ -30,11 +30,21 @@ class WastedSlot(NamedTuple):
     cores: int
 
 
+class WastedStartd(NamedTuple):
+    """A startd none of whose cores does useful work, whatever its slots seem to run."""
+
+    name: str
+    cores: int
+
+
 class Loss(Struct, frozen=True, gc=False):
     """What a fault costs: the slots that do no useful work, and how many jobs are held up."""
 
     slots: Sequence[WastedSlot] = ()
     jobs: int = 0
+    startds: tuple[WastedStartd, ...] = ()
+    # A job's owner or an administrator may have chosen this, so it adds to no page.
+    may_be_meant: bool = False
 
 
 class OwnedJobs(Struct, frozen=True, kw_only=True):
@@ -162,6 +172,14 @@ class Finding(Struct, frozen=True, kw_only=True):
             "daemon": self.blame.name,
             "ignored": self.ignored,
         }
+
+
+class Cost(NamedTuple):
+    """The cores of one startd that are counted for a finding."""
+
+    finding: Finding
+    startd: str
+    cores: int
 
 
 class Closed(Struct, frozen=True):

@@ -64,6 +64,12 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     namesakes: tuple[str, ...] = ()
     # Startds: when it and all of its namesakes last answered together.
     namesakes_seen: float | None = None
+    # Startds: the cores that it was last listed with, and whether it may go without a word.
+    cores: int = 0
+    may_leave: bool = False
+    # Startds: whether it fell silent and left its ads behind, and since when it has been dark.
+    unheard: bool = False
+    dark_since: float | None = None
     # Collectors: how many startds it listed before it restarted and lists now, and when that rose.
     full_count: int = 0
     count: int = 0

@@ -34,6 +34,11 @@ def host_of(name: str) -> str:
     return name.rpartition("@")[2]
 
 
+def names_of_host(name: str) -> tuple[str, str]:
+    """Returns the host of a daemon or slot, with its domain and without."""
+    return host_of(name), host_of(name).partition(".")[0]
+
+
 def schedd_of(job_id: str) -> str:
     return job_id.partition("#")[0] if "#" in job_id else ""
 

@@ -74,6 +74,8 @@ class Report(Struct, frozen=True, kw_only=True):
     machines: tuple[Machine, ...]
     # The cores that the collectors list.
     cores: int
+    # The cores of dark and missing machines that they list no more.
+    unlisted_cores: int = 0
     # How long each direct query took.
     startd_query_seconds: tuple[float, ...] = ()
     # Ads that were too malformed to read.
@@ -84,6 +86,10 @@ class Report(Struct, frozen=True, kw_only=True):
     empty_scope: bool = False
     # Whether startds were asked, and not one of them answered.
     no_startd_answers: bool = False
+
+    @property
+    def pool_cores(self) -> int:
+        return self.cores + self.unlisted_cores
 
     @property
     def collector_answered(self) -> bool:

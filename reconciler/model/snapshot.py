@@ -1,13 +1,16 @@
 """The three views of a pool at one look, and the joins between them that checks share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from reconciler.model import signals
 from reconciler.model.ads import ON_A_SLOT, Ad, AdQuery, DaemonAd, Job, Slot
+from reconciler.model.closed_slots import ClosedSlots
+from reconciler.model.finding import WastedStartd
 from reconciler.model.groups import gather
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory
@@ -85,6 +88,16 @@ class FollowUp(NamedTuple):
     whom: Callable[[Snapshot], Mapping[Source, str]]
 
 
+class Site(NamedTuple):
+    """What the settings say of the pool."""
+
+    name: str = "htcondor"
+    # In lower case.
+    expected_machines: frozenset[str] = frozenset()
+    # Takes a check, a subject, a machine and the date. Returns the reason to ignore that, if any.
+    ignores: Callable[[str, str, str | None, datetime], str | None] = lambda *_: None
+
+
 @dataclass(frozen=True)
 class Snapshot:
     collectors: dict[str, CollectorView] = field(default_factory=dict)
@@ -95,12 +108,14 @@ class Snapshot:
     left_out: frozenset[Source] = frozenset()
     rules: RuleMatches = field(default_factory=RuleMatches)
     idle: IdleJobs = field(default_factory=IdleJobs)
+    closed: ClosedSlots = field(default_factory=ClosedSlots)
     memory: Memory = field(default_factory=Memory)
     # The watch clock when the cycle began, and when this look ended.
     began: float = 0.0
     now: float = 0.0
     # Machines come and go by design.
     elastic: bool = False
+    site: Site = field(default_factory=Site)
     # What each daemon gave for the queries of the checks.
     replies: dict[AdQuery[Any], dict[Source, list[Any] | Failure]] = field(default_factory=dict)
     # Caches, each filled as it is asked.
@@ -223,6 +238,30 @@ class Snapshot:
             for of_one_startd in listings.values():
                 of_one_startd.sort(key=attrgetter("age"))
         return listings
+
+    @cached_property
+    def waiting_jobs(self) -> int:
+        """How many jobs are idle, as the schedds last told a collector."""
+        return sum(ad[1].idle_jobs for ad in map(self.schedd_ad, self.schedds) if ad)
+
+    @cached_property
+    def listed_cores(self) -> dict[str, int]:
+        """Each listed startd's cores, in the collector that lists the most of them."""
+        cores: dict[str, int] = {}
+        for collector in self.collectors.values():
+            for name, slots in collector.slots.items():
+                # Ads from before a restart would count the same cores again.
+                at = endpoint(max(slots, key=_heard).address)
+                here = sum([slot.cpus for slot in slots if endpoint(slot.address) == at])
+                cores[name] = max(here, cores.get(name, 0))
+        return cores
+
+    def cores_with(self, lost: Iterable[WastedStartd]) -> int:
+        """Returns the cores that the pool should have: those listed, and of these lost startds."""
+        cores = dict(self.listed_cores)
+        for name, had in lost:
+            cores[name] = max(had, cores.get(name, 0))
+        return sum(cores.values())
 
     @cached_property
     def slots(self) -> dict[str, BestSlots]:

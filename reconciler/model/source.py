@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-DaemonKind = Literal["collector", "schedd", "startd", "negotiator"]
+# The pool is blamed for what no one daemon is at fault for.
+DaemonKind = Literal["collector", "schedd", "startd", "negotiator", "pool"]
 
 
 class Source(NamedTuple):

@@ -22,7 +22,8 @@ VIEW_ADS: dict[DaemonKind, tuple[AdType, ...]] = {
 }
 # These import every query of a cycle, and neither pydantic nor the checks, which load slowly.
 _QUERIES = ("collector", "schedd", "startd", "generic")
-_PRELOADED = ("live.client", "idle.judging", "rules", *(f"queries.{name}" for name in _QUERIES))
+_ANALYSES = ("idle.judging", "rules", "closed_slots")
+_PRELOADED = ("live.client", *_ANALYSES, *(f"queries.{name}" for name in _QUERIES))
 
 
 @dataclass(frozen=True)

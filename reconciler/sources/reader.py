@@ -16,10 +16,10 @@ from reconciler.model.groups import gather
 from reconciler.model.idle import IdleJobs
 from reconciler.model.memory import Memory, OpenFinding, Watch
 from reconciler.model.names import parent_of
-from reconciler.model.snapshot import FollowUp, Snapshot
+from reconciler.model.snapshot import FollowUp, Site, Snapshot
 from reconciler.model.source import Failure, Source, State, Target
 from reconciler.model.views import CollectorView, ScheddView
-from reconciler.sources import merge, rules
+from reconciler.sources import closed_slots, merge, rules
 from reconciler.sources.client import PoolWorkers, StartdDirectory
 from reconciler.sources.idle import analysis
 from reconciler.sources.plan import collectors, schedds, startds
@@ -39,6 +39,7 @@ class CheckNeeds:
     queries: Sequence[AdQuery[Any]]
     idle_jobs: bool
     rules: bool
+    closed_slots: bool
     # How long after its start a collector is taken to be refilling.
     refill_grace: int
     # The grace of each check of idle jobs that has one.
@@ -91,11 +92,15 @@ class Reader:
         others = startds.whose_turn(pool, self.settings.interval) if self._rotate else pool.startds
         names = startds.failing_last([*sorted(standing), *others], memory)
         pool = self.ask_startds(pool, names, detailed=watched)
+        if self._rotate and (rest := startds.out_of_turn(pool)):
+            pool = self.ask_startds(pool, rest)
         return self._analyse(pool, needs)
 
     def _survey(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
         """Reads the collectors and schedds, and locates the startds without asking them."""
-        pool = Snapshot(memory=memory, began=self.now(), elastic=self.settings.elastic)
+        expected = frozenset(self.settings.scope.expected_machines)
+        site = Site(self.settings.pool, expected, self.settings.reason_to_ignore)
+        pool = Snapshot(memory=memory, began=self.now(), elastic=self.settings.elastic, site=site)
         self._progress("Asking the collectors for their daemons")
         pool = replace(pool, collectors=self.ask_collectors(self.collector_addresses()))
         slot_queries = map(self._all_slots, pool.answering_collectors())
@@ -261,6 +266,9 @@ class Reader:
         if needs.rules:
             self._progress("Trying the site's rules")
             pool = replace(pool, rules=rules.apply(self.workers, pool, self.settings))
+        if needs.closed_slots:
+            limit = self.settings.deadlines.collector
+            pool = replace(pool, closed=closed_slots.find(self.workers, pool, limit))
         if needs.idle_jobs:
             self._progress("Trying idle jobs against slots")
             pool = replace(pool, idle=self._idle_jobs(pool, needs))

@@ -39,6 +39,7 @@ _HELP = {
     "ignored_findings": "Open findings that an ignore rule covers.",
     "lost_cores": "Cores that do no useful work because of findings that are not ignored.",
     "listed_cores": "Cores that the collectors list.",
+    "pool_cores": "The same, and those of dark or missing machines that are listed no more.",
     "source_up": "Whether a collector or schedd answered in the last cycle.",
     "source_query_seconds": "How long a collector or schedd took to read.",
     "startds": "Known startds, by what came of asking them directly in the last cycle.",
@@ -115,6 +116,7 @@ def _of_findings(report: Report) -> Iterator[Metric]:
     # A collector that is down or refilling would make any loss look like the whole pool.
     if any(source.kind == "collector" and source.state is State.OK for source in report.sources):
         yield _plain("listed_cores", report.cores)
+        yield _plain("pool_cores", report.pool_cores)
 
 
 def _of_sources(report: Report) -> Iterator[Metric]:

@@ -22,6 +22,9 @@ _RERUN = "RECONCILER_TEST_IN_USER_NAMESPACE"
 _DROP_ALL = """table inet cut {
     chain in { type filter hook input priority 0; iifname "cable" drop; }
 }"""
+_REFUSE = """table inet firewall {
+    chain in { type filter hook input priority 0; tcp flags == syn reject with tcp reset; }
+}"""
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -55,6 +58,11 @@ class Network:
     def cut(self):
         """Each side drops what arrives, so that neither gets an error or a reset."""
         self._on_both_sides(_DROP_ALL)
+
+    def refuse_new_connections(self):
+        """The far side takes none, and can still make its own."""
+        with self.far_side():
+            _run("nft", "-f -", _REFUSE)
 
     def mend(self):
         self._on_both_sides("delete table inet cut")

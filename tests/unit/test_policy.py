@@ -9,9 +9,9 @@ from msgspec import structs
 
 from reconciler.checks import idle_claim
 from reconciler.config import Settings
-from reconciler.cycle import cycle, policy
+from reconciler.cycle import cycle, lost_cores, policy
 from reconciler.model.action import Advice, Cure, Inspect, VacateSlot
-from reconciler.model.finding import Loss, WastedSlot
+from reconciler.model.finding import ANY_JOB, Loss, WastedSlot, WastedStartd
 from reconciler.model.memory import Memory
 from reconciler.model.views import SAVED_OUTPUT
 from tests.support.model_pool import COLLECTOR, ModelPool, ModelReader
@@ -45,7 +45,7 @@ def test_any_other_keeps_only_what_changes_nothing(confidence, view):
 def cores(pool, *changes):
     loss = Loss([WastedSlot("slot1@ep1", "ap1#9.0#1", 8)])
     findings = {n: standing(n, loss=loss, cores=0, **each) for n, each in enumerate(changes)}
-    policy.count_cores(findings, pool)
+    lost_cores.count(findings, pool)
     return [each.finding.cores for each in findings.values()]
 
 
@@ -80,3 +80,28 @@ def test_a_finding_says_when_its_fault_began_and_keeps_its_id():
     assert timedelta(seconds=2000) <= first.since - first.began < timedelta(seconds=2060)
     assert (later.began, later.id) == (first.began, first.id)
     assert elsewhere.id == first.id
+
+
+def test_a_machine_that_is_lost_whole_is_not_charged_for_its_slots_as_well():
+    losses = Loss([WastedSlot("slot1@ep1", "", 2)]), Loss(startds=(WastedStartd("ep1", 8),))
+    findings = {n: standing(n, loss=loss, cores=0) for n, loss in enumerate(losses)}
+    lost_cores.count(findings, snapshot())
+
+    assert [each.finding.cores for each in findings.values()] == [0, 8]
+
+
+def test_a_lost_dynamic_slot_costs_no_core_that_another_slot_has_put_to_work():
+    own = startd(
+        slot("slot2@ep1", cpus=3, partitionable=True),
+        slot("slot2_1@ep1", cpus=5, **BUSY),
+        detailed=True,
+    )
+    assert cores(snapshot(schedd(job(slot="slot2_1@ep1")), own), {}) == [3]
+
+
+def test_a_machine_that_fails_any_job_costs_its_cores_once_though_it_seems_busy():
+    unfit, idle_claim = WastedSlot("slot1@ep1", ANY_JOB, 8), WastedSlot("slot1_2@ep1", "", 2)
+    findings = {n: standing(n, loss=Loss([s]), cores=0) for n, s in enumerate([idle_claim, unfit])}
+    lost_cores.count(findings, snapshot(schedd(job()), startd(slot(**BUSY))))
+
+    assert [each.finding.cores for each in findings.values()] == [0, 8]

@@ -36,7 +36,9 @@ def test_open_findings_keep_their_since_and_only_the_alert_of_a_notice_ends(tmp_
         name = Webhook(url=URL_THEN).public_name
         webhook = f'[[alerts.webhooks]]\nname = "{name}"\nurl = "{receiver.url}"\n'
         settings = tmp_path / "settings.toml"
-        settings.write_text((FIXTURE / "settings.toml").read_text() + webhook)
+        # That release had no such check, and this pool's faults do cost a tenth of its cores.
+        as_then = "checks.lost_capacity.enabled = false\n"
+        settings.write_text(as_then + (FIXTURE / "settings.toml").read_text() + webhook)
         args = ["run", "--config", settings, "--database", database, "--interval", 0.1]
         command = altered.replaying(tmp_path, FIXTURE / "capture")
         with Service(args, tmp_path / "log", command=command) as service:

@@ -1,12 +1,13 @@
 """What a check declares. Settings, metrics, alerts and queries follow from it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain
 from typing import Any, Literal
 
 from reconciler.model.ads import AdQuery
-from reconciler.model.finding import Severity, Suspicion
+from reconciler.model.finding import Cost, Severity, Suspicion
 from reconciler.model.memory import CheckState
 from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.source import DaemonKind, Failure, Source
@@ -31,10 +32,13 @@ class Check:
     follow_ups: tuple[FollowUp, ...] = ()
     # Returns its whole state for the next cycle. It is called once, after the last `suspect`.
     remember: Callable[[Snapshot], CheckState] | None = None
-    # Which of the workers' analyses it reads: `pool.idle` or `pool.rules`.
-    analysis: Literal["idle_jobs", "rules"] | None = None
+    # Which of the workers' analyses it reads: `pool.idle`, `pool.rules` or `pool.closed`.
+    analysis: Literal["idle_jobs", "rules", "closed_slots"] | None = None
     # Takes the same as `suspect`, and yields a phrase for each thing that it could not judge.
     unjudged: Callable[[Snapshot, int], Iterable[str]] | None = None
+    # In place of `suspect`, for a check of the whole pool. It runs after the second look, and also
+    # takes what the other checks' findings cost, and the date.
+    sum_up: Callable[[Snapshot, int, Sequence[Cost], datetime], Iterable[Suspicion]] | None = None
     # From the settings: replaces the severity of its findings. A probable one is never critical.
     severity: Severity | None = None
 
@@ -47,6 +51,8 @@ class Check:
         )
         if self.analysis is None:
             return failed
+        if self.analysis == "closed_slots":
+            return failed | pool.closed.failed
         return failed | (pool.rules if self.analysis == "rules" else pool.idle).failed
 
     def not_seen_whole(self, pool: Snapshot) -> frozenset[Source]:

@@ -40,8 +40,9 @@ def subject(job: Job) -> JobRun:
     return JobRun(job.id, job.slot, job.claim, job.shadow_starts)
 
 
-def wasted(*slots: Slot) -> Loss:
-    return Loss([WastedSlot(slot.name, slot.job, slot.cpus or 1) for slot in slots])
+def wasted(*slots: Slot, jobs: int = 0, may_be_meant: bool = False) -> Loss:
+    lost = [WastedSlot(slot.name, slot.job, slot.cpus or 1) for slot in slots]
+    return Loss(lost, jobs, may_be_meant=may_be_meant)
 
 
 def kill_shadow(schedd: ScheddView, job: Job, destroys: str) -> KillShadow:

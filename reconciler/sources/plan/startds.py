@@ -92,6 +92,24 @@ def whose_turn(pool: Snapshot, interval: float) -> list[str]:
     return sorted(names, key=last_asked)[: max(ALWAYS_ASKED, share)]
 
 
+def out_of_turn(pool: Snapshot) -> list[str]:
+    """Returns the startds to ask at once because several others have just stopped answering.
+
+    That may be a rack, and waiting for their turns would show its size only in 5 minutes.
+    """
+
+    def listed_and_answered_last(state: State) -> list[str]:
+        return [
+            name
+            for name, view in pool.startds.items()
+            if view.state is state and name in pool.listings and not behind_broker(view.address)
+            if (was := pool.memory.daemon(view.source)).last_answer is not None and not was.failure
+        ]
+
+    several = not pool.elastic and len(listed_and_answered_last(State.FAILED)) > 1
+    return listed_and_answered_last(State.NOT_ASKED) if several else []
+
+
 def failing_last(names: Iterable[str], memory: Memory) -> list[str]:
     # A failing startd uses its whole deadline, so a dead rack would leave no time for others.
     return sorted(names, key=lambda n: memory.daemon(Source("startd", n)).failing_since is not None)

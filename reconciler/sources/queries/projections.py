@@ -23,6 +23,7 @@ _SLOT = (
 SLOT_IN_COLLECTOR = (
     *_SLOT,
     *("MyAddress", "LastHeardFrom", "Cpus", "Offline", "LastForwarded", "OCU", "IsDataSlot"),
+    "GLIDEIN_Site",
 )
 SLOT_IN_STARTD = (*_SLOT, "NumPids", "CgroupEnforced", "ResidentSetSize", "IsDataSlot")
 SLOT_IN_DETAIL = every_attribute(Slot)
