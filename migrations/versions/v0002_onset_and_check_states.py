@@ -15,6 +15,9 @@ def upgrade() -> None:
     _add_incidents()
     columns = Column("check_name", Text), Column("memory", Text)
     op.create_table("check_states", Column("id", Integer, primary_key=True), *columns)
+    names = "started who finding check_name subject machine action outcome reason summary finished"
+    texts = (Column(name, Text) for name in names.split())
+    op.create_table("repairs", Column("id", Integer, primary_key=True), *texts)
 
 
 def _add_incidents() -> None:

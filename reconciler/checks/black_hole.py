@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reconciler.checks.common import recent_runs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.recent_runs import MANY, BusyMachine, History, Run
-from reconciler.model.action import Advice, DrainMachine, Inspect
+from reconciler.model.action import DrainMachine, Inspect
 from reconciler.model.ads import JobStatus
 from reconciler.model.finding import ANY_JOB, Description, Loss, Suspicion, WastedSlot
 from reconciler.model.groups import gather
@@ -225,14 +225,14 @@ def _describe(pool: Snapshot, hole: _Hole, sure: bool) -> Description:
         (command(*tool, "-name", example.schedd, "-constraint", runs_here, "-af:j", *shown),),
     )
     drains = [
-        DrainMachine(startd, ad.address, destroys="It takes no new job until the drain is ended.")
+        DrainMachine(startd, ad.address, destroys="keeps new jobs off it")
         for startd, ad in hole.suspect.machine.startds.items()
     ]
     return Description(
         summary=f"{name} has eaten {counted(len(eaten), 'job')} of {whose} in the last "
         f"{duration(eaten[-1].age)}: {'all' if len(ways) == 1 else f'{len(most):,}'} {how} {after}"
         f"{f' ({reason})' if reason else ''}. Jobs like them do well on {others}{doubt}.",
-        actions=[Advice("Keep new jobs off the machine, and find what it lacks."), look, *drains],
+        actions=[look, *drains],
         verify=[look],
         evidence={
             "eaten": len(eaten),
@@ -260,6 +260,7 @@ CHECK = Check(
     name=NAME,
     title="A machine eats jobs that do well elsewhere",
     suspect=suspect,
+    repaired="if named",
     reads=("schedd", "collector"),
     grace=60,
     queries=(recent_runs.BUSY,),

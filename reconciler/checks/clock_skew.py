@@ -6,7 +6,7 @@ from statistics import median_low
 
 from reconciler.checks.common import evidence
 from reconciler.checks.common.check import Check
-from reconciler.model.action import Inspect, SetClock
+from reconciler.model.action import Advice, Inspect
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Listing, Snapshot
@@ -19,7 +19,7 @@ MANY = 3
 # An ad takes a moment to arrive, and both times are whole seconds.
 IN_TRANSIT = 3
 EFFECT = "This distorts activity times and time-based policy such as preemption."
-_DESTROYS = "A clock that jumps forward can set off policy that evicts jobs: drain first if it may."
+_SET = "Turn on time synchronisation on {}, minding that a jump forward can evict jobs."
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -80,7 +80,7 @@ def _of_collector(collector: CollectorView, machines_skew: int, slots: list[str]
     description = Description(
         summary=f"The clock of collector {collector.name} is {_how_far(skew)}, going by "
         f"{sharing:,} machines that agree with each other. {EFFECT}",
-        actions=[SetClock("the central manager", destroys=_DESTROYS)],
+        actions=[Advice(_SET.format("the central manager"))],
         evidence={"skew_seconds": skew, "collector": collector.name, "machines": sharing},
     )
     return Suspicion(
@@ -99,7 +99,7 @@ def _describe(pool: Snapshot, listing: Listing, skew: int) -> Description:
     compare = f"Compare the time on {ad.machine} and on the central manager"
     return Description(
         summary=f"The clock of {ad.machine} is {_how_far(skew)}; its ads are not stale. {EFFECT}",
-        actions=[SetClock(ad.machine, destroys=_DESTROYS)],
+        actions=[Advice(_SET.format(ad.machine))],
         verify=[Inspect(f"Its ads may only have been held up. {compare}", ("date -u",))],
         evidence=evidence.views(pool, ad.name, collector=listing.collector)
         | {"skew_seconds": skew, "collector": listing.collector.name},

@@ -75,7 +75,7 @@ def _describe(
     pool: Snapshot, schedd: ScheddView, job: Job, live: list[Run], surplus: list[Run], overlap: int
 ) -> Description:
     owned = f"the run on {job.slot}" if len(surplus) < len(live) else "none of them"
-    destroys = "That kills the extra run, whose output no schedd would collect."
+    destroys = "kills only the extra run, whose output no schedd would collect"
     names = [slot.name for _, slot in live]
     return Description(
         summary=f"Job {evidence.job_label(job.id)} runs on {' and '.join(names)} at once, so they "
@@ -95,6 +95,7 @@ CHECK = Check(
     name="duplicate_run",
     title="One job runs twice at once",
     suspect=suspect,
+    repaired="if named",
     reads=("schedd", "slot"),
     unjudged=runs.unjudged,
 )

@@ -13,7 +13,7 @@ from reconciler.model.snapshot import Listing, Snapshot
 from reconciler.model.text import duration
 from reconciler.model.views import CollectorView, StartdView
 
-_DESTROYS = "Nothing else is touched."
+_DESTROYS = "touches nothing else"
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -69,7 +69,7 @@ def _describe(pool: Snapshot, collector: CollectorView, ad: Slot, confirmed: boo
         summary += f"which has not reported for {duration(age)} and cannot be asked."
     return Description(
         summary=summary,
-        actions=[InvalidateAd(collector.address, ad.name, ad.address, destroys=_DESTROYS)],
+        actions=[InvalidateAd(collector.address, ad.name, ad.heard, destroys=_DESTROYS)],
         verify=[runs.ask_startd(ad.machine, ad.address, "The machine may be down.")],
         evidence=evidence.views(pool, ad.name, collector=collector)
         | {"collector": collector.name, "ad_age_seconds": age},
@@ -82,6 +82,7 @@ CHECK = Check(
     name="ghost_ad",
     title="The collector lists slots that no longer exist",
     suspect=suspect,
+    repaired="by default",
     reads=("collector",),
     grace=900,
 )

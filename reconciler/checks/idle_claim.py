@@ -94,7 +94,7 @@ def _describe(
         queue = f"which has {counted(waiting, 'idle job')} and starts none on it"
     else:
         queue = "which has no job for it"
-    destroys = "That ends the claim, and any job that has since started on it."
+    destroys = "ends its claim"
     return Description(
         summary=f"{slot.name} has sat idle for {duration(idle_for)}, claimed by {who}, {queue}.",
         actions=[runs.vacate(best, slot, destroys)],
@@ -113,6 +113,7 @@ CHECK = Check(
     name="idle_claim",
     title="Slots are claimed and run nothing",
     suspect=suspect,
+    repaired="if named",
     reads=("slot",),
     grace=900,
     unusual_jobs=f"JobStatus == {JobStatus.BLOCKED} || "

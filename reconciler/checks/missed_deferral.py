@@ -24,11 +24,11 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 def _describe(jobs: WaitingJobs) -> Description:
     assert jobs.first.deferral
     closed = -jobs.first.deferral.closes_in
-    destroys = f"If it is no use late, remove it with condor_rm instead.{jobs.reminder}"
+    purpose = f"If it is still of use, start it {duration(_NOTICE)} from now; if not, remove it:"
     return Description(
         summary=f"{jobs.label} missed its deferral window, which closed {duration(closed)} ago, "
         "and will stay Idle for ever.",
-        actions=[DeferJobs(*jobs.first_few, _NOTICE, destroys=destroys)],
+        actions=[DeferJobs(purpose, *jobs.selection, _NOTICE)],
         evidence=jobs.evidence | {"closed_for": closed},
         age=closed,
     )

@@ -120,7 +120,7 @@ def _describe_startd(
     return Description(
         summary=f"The startd {startd.name} answers, but collector {collector.name} lacks {lacks}, "
         "so no job can be matched to them there.",
-        actions=[collector_ads.send_ads(startd)],
+        actions=[collector_ads.send_ads(startd, collector, min(slot.name for slot in slots))],
         evidence=evidence.views(pool, slots[0].name, collector=collector)
         | {
             "collector": collector.name,
@@ -136,7 +136,7 @@ def _describe_schedd(collector: CollectorView, schedd: ScheddView) -> Descriptio
         summary=f"The schedd {schedd.name} answers, but collector {collector.name} lacks its ad, "
         "so tools and the negotiator may not find it. It probably reports to another pool's "
         "collector only, or is refused by this one.",
-        actions=[collector_ads.send_ads(schedd)],
+        actions=[collector_ads.send_ads(schedd, collector, schedd.name)],
         evidence={
             "views": {"schedd": {"state": "answers"}, "collector": {"state": "no such ad"}},
             "collector": collector.name,
@@ -149,6 +149,7 @@ CHECK = Check(
     name=NAME,
     title="The collector lacks the ads of live daemons",
     suspect=suspect,
+    repaired="by default",
     reads=("collector", "startd"),
     grace=REFILL_GRACE,
     unjudged=_unjudged,

@@ -85,7 +85,7 @@ def _describe(
         queue = "does not have it; its queue may have been lost or restored"
     else:
         queue = f"has it {job.status_name}" + (f" on {job.slot}" if job.running else "")
-    destroys = "That kills the run, whose output no schedd would collect."
+    destroys = "kills a run whose output no schedd would collect"
     return Description(
         summary=f"{slot.name} runs job {evidence.job_label(slot.job)}, but the schedd {queue}.",
         actions=[runs.vacate(best, slot, destroys)],
@@ -102,6 +102,7 @@ CHECK = Check(
     name="orphan_job",
     title="Slots run jobs that their schedd has given up",
     suspect=suspect,
+    repaired="if named",
     reads=("schedd", "slot"),
     grace=900,
     unjudged=runs.unjudged,

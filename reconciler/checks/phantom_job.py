@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from reconciler.checks.common import evidence, runs, shadows
+from reconciler.checks.common import evidence, job_constraints, runs, shadows
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.lost_runs import CONFIRMING, DEFAULT_LEASE, Run, Sign
 from reconciler.checks.common.shadows import RunsSeen, Shadow, Shadows
@@ -162,9 +162,9 @@ class _Phantom(Run):
         if self.shadow is Shadow.AWAITED:
             return Advice("Wait. JOB_START_DELAY and JOB_START_COUNT set how fast shadows start.")
         if self.shadow is Shadow.NONE:
-            destroys = "Nothing runs, so nothing is lost. Ask its owner about it."
-            return HoldJobs(self.schedd.name, (self.job.id,), destroys=destroys)
-        destroys = "The run is already dead; the job goes back to Idle and starts anew."
+            purpose = "Nothing runs, so hold the job and ask its owner about it:"
+            return HoldJobs(purpose, self.schedd.name, job_constraints.of_job(self.job.id))
+        destroys = "lets the job of a dead run start anew"
         return runs.kill_shadow(self.schedd, self.job, destroys)
 
     def _verify(self) -> Inspect:
@@ -197,6 +197,7 @@ CHECK = Check(
     name=NAME,
     title="The schedd calls dead jobs Running",
     suspect=suspect,
+    repaired="by default",
     reads=("schedd", "slot"),
     # With the default interval and settle time, a lost job pages within 5 minutes.
     grace=180,

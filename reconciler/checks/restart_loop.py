@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from msgspec import field
 
-from reconciler.checks.common import evidence, interrupted_jobs, runs
+from reconciler.checks.common import evidence, interrupted_jobs, job_constraints, runs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.interrupted_jobs import INTERRUPTED, InterruptedJob
 from reconciler.model.action import AnyAction, HoldJobs, Inspect
@@ -72,11 +72,11 @@ def _runs_other_jobs(pool: Snapshot, startd: str) -> bool:
 
 def _describe(pool: Snapshot, schedd: ScheddView, job: InterruptedJob, broken: bool) -> Description:
     machine = host_of(job.last_slot or job.slot) or "its last machine"
-    resumable = "That stops the loop. Nothing is lost; condor_release resumes the job."
+    stop = "To stop the loop, hold the job until condor_release resumes it:"
     logs = f"Read why in the StarterLog files of {machine}, in the directory that this names"
     actions: list[AnyAction] = [
         Inspect(logs, ("condor_config_val LOG",)),
-        HoldJobs(schedd.name, (job.id,), destroys=resumable),
+        HoldJobs(stop, schedd.name, job_constraints.of_job(job.id)),
     ]
     if broken:
         where = f"it keeps failing on {machine}, which runs no other job and is likely broken"

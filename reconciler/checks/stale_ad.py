@@ -58,7 +58,7 @@ def _describe(
     return Description(
         summary=f"Collector {collector.name} serves an ad of {ad.name} that is {duration(age)} old "
         f"and differs from the startd in {', '.join(differing)}; an update did not reach it.",
-        actions=[collector_ads.send_ads(startd)],
+        actions=[collector_ads.send_ads(startd, collector, ad.name, ad.heard)],
         evidence=evidence.views(pool, ad.name, collector=collector)
         | {"collector": collector.name, "attributes": differing, "ad_age_seconds": age},
         machine=slot.machine,
@@ -70,5 +70,6 @@ CHECK = Check(
     name="stale_ad",
     title="The collector serves old ads",
     suspect=suspect,
+    repaired="by default",
     reads=("collector", "startd"),
 )

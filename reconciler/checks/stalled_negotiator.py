@@ -6,7 +6,7 @@ from functools import partial
 from reconciler.checks.common import idle_jobs, negotiation
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.negotiation import Stall
-from reconciler.model.action import Inspect, RestartNegotiator
+from reconciler.model.action import Advice, Inspect
 from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
@@ -65,9 +65,7 @@ def _describe(pool: Snapshot, stall: Stall, grace: int) -> Description:
                 f"On {machine or 'the central manager'}, see where its log stops",
                 ('tail -n 20 "$(condor_config_val NEGOTIATOR_LOG)"',),
             ),
-            RestartNegotiator(
-                destroys="Its master starts a new one. Running jobs are not affected."
-            ),
+            Advice("Then restart it, or kill it if it is deaf to that; no job is harmed."),
         ],
         evidence={"jobs": jobs, "seconds": stall.seconds, "listed": stall.ad is not None},
         machine=machine,

@@ -7,7 +7,7 @@ from math import inf
 from reconciler.checks.common import evidence, idle_jobs, negotiation
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.idle_jobs import WaitingJobs
-from reconciler.model.action import Advice, Inspect, SetPriority
+from reconciler.model.action import Advice, EditJobs, Inspect
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.idle import RECENT, FreeSlot, Hiding, Judgement
 from reconciler.model.names import host_of, number_of
@@ -141,6 +141,7 @@ def _describe(pool: Snapshot, jobs: WaitingJobs) -> Description:
 
 def _describe_hidden(jobs: WaitingJobs, slot: FreeSlot, hiding: Hiding) -> Description:
     other, names = hiding.behind.job, " and ".join(list(hiding.differences)[:5])
+    ahead = "To put it ahead of its owner's other jobs, replace its priority:"
     deferral = jobs.first.deferral
     closing = f"; its deferral window closes in {duration(deferral.closes_in)}" if deferral else ""
     return Description(
@@ -148,7 +149,7 @@ def _describe_hidden(jobs: WaitingJobs, slot: FreeSlot, hiding: Hiding) -> Descr
         f"autocluster {jobs.kind.autocluster} with the rejected job {evidence.job_label(other)}, "
         f"though they differ in {names}{closing}.",
         actions=[
-            SetPriority(*jobs.first_few, 1_000_000, destroys="That replaces its priority."),
+            EditJobs(ahead, *jobs.selection, (("JobPrio", "1000000"),)),
             Advice(f"For good, have the schedd tell jobs apart by {names}: undo any"),
             Advice("SIGNIFICANT_ATTRIBUTES or REMOVE_SIGNIFICANT_ATTRIBUTES in its settings."),
         ],

@@ -7,7 +7,7 @@ from typing import Literal
 from reconciler.checks.common import evidence, runs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.remedies import on_jobs
-from reconciler.model.action import Advice, AnyAction, ForceRemoveJobs, Inspect
+from reconciler.model.action import Advice, AnyAction, ForceRemoveJob, Inspect
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import host_of
@@ -85,9 +85,9 @@ def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[st
         what = f"was removed {lasted} ago and is still in the queue"
         # Forcing it out would leave the shadow, and the run with it.
         if job.slot and job.shadow_started:
-            return what, [runs.kill_shadow(schedd, job, "That ends its run, as was intended.")]
-        destroys = "That skips its clean-up: whatever still runs for it elsewhere is left there."
-        return what, [ForceRemoveJobs(schedd.name, (job.id,), destroys=destroys)]
+            return what, [runs.kill_shadow(schedd, job, "ends the run of a removed job")]
+        destroys = "leaves behind whatever still runs for it elsewhere"
+        return what, [ForceRemoveJob(schedd.name, schedd.address, job.id, destroys=destroys)]
     if step == "finishing":
         logs = on_jobs("condor_q", schedd.name, [job.id]) + " -af Iwd UserLog DAGManNodesLog"
         return f"ended {lasted} ago, and its shadow has still not recorded that", [
@@ -108,7 +108,7 @@ def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[st
     if step == "starting":
         what = f"has been Running on {job.slot} for {lasted} without executing"
         what += "; it is transferring input" if job.transferring_input else ""
-    destroys = "Do so only if no data is moving: the job starts anew, and this run's work is lost."
+    destroys = "loses this run's work even if its data is still moving"
     return what, [runs.kill_shadow(schedd, job, destroys)]
 
 
@@ -116,6 +116,7 @@ CHECK = Check(
     name="stuck_job",
     title="Jobs are stuck",
     suspect=suspect,
+    repaired="if named",
     reads=("schedd",),
     grace=6 * 3600,
     unusual_jobs="JobStatus != 2 ? JobStatus == 3 || JobStatus == 6 || JobStatus == 7 : "

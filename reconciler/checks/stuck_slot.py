@@ -209,10 +209,7 @@ def _describe(
 def _of_no_process(schedd: ScheddView, slot: Slot) -> tuple[str, list[AnyAction]]:
     busy = f"{slot.name} is {slot.activity} with job {evidence.job_label(slot.job)}"
     if _has_ended(schedd, slot):
-        destroys = (
-            "The job starts anew, and what this run produced is lost.\n"
-            "The slot is free again when its vacate time is up, at the latest."
-        )
+        destroys = "loses what this run produced, and starts the job anew"
         return (
             f"{busy}, which has no process left; it has ended, and its shadow is not responding.",
             [runs.kill_shadow(schedd, schedd.jobs[slot.job], destroys)],
@@ -244,7 +241,7 @@ def _of_winding_down(best: BestSlots, slot: Slot) -> tuple[str, list[AnyAction]]
     lasted = duration(best.time_in_activity(slot))
     summary = f"{slot.name} has been {slot.state}/{slot.activity} for {lasted}."
     if slot.activity == "Vacating":
-        destroys = "That kills the job at once, before it can save its state."
+        destroys = "kills the job before it can save its state"
         return summary, [runs.vacate(best, slot, destroys)]
     return summary, [
         Inspect(
@@ -263,6 +260,7 @@ CHECK = Check(
     name=NAME,
     title="Slots are stuck",
     suspect=suspect,
+    repaired="if named",
     reads=("slot",),
     # More than the 630 s that a default startd allows for vacating and killing.
     grace=900,

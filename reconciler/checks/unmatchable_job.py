@@ -1,6 +1,7 @@
 """A job stays idle because no slot could run it, even if the pool were empty."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from reconciler.checks.common import idle_jobs
@@ -9,6 +10,7 @@ from reconciler.checks.common.idle_jobs import WaitingJobs
 from reconciler.matchmaking.expressions import is_pin
 from reconciler.model.action import Advice, AnyAction, EditJobs, Inspect
 from reconciler.model.finding import Description, Suspicion
+from reconciler.model.groups import gather
 from reconciler.model.idle import Blocker, Impasse, Judgement
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import counted, duration, shortened
@@ -18,7 +20,9 @@ _LONGEST_CLAUSE = 300
 _LONGEST_COMMAND = 4000
 _MAY_COME = "Such a slot may exist elsewhere, or come later. To verify"
 _SUBMIT_AGAIN = Advice("Correct the job's Requirements and submit it again.")
-_ASK_FOR_LESS = "Only if it can do without what it asked for. Correct the submit file too."
+_ASK_FOR_LESS = "If the jobs can do without what they asked for, edit them and their submit file:"
+_EDITS_SHOWN = 3
+_OTHERS = Advice("The other jobs have other Requirements, and need the like change.")
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
@@ -122,8 +126,12 @@ def _actions(jobs: WaitingJobs, impasse: Impasse) -> Iterator[AnyAction]:
             ("condor_status -af Machine Name",),
         )
     else:
-        for edit in _edits(impasse.blockers, impasse.relaxed):
-            yield EditJobs(*jobs.first_few, *edit, destroys=_ASK_FOR_LESS + jobs.reminder)
+        oldest_first = sorted(jobs.judgements, key=lambda each: each.kind.seniority)
+        by_edit = gather((_edit(each.impasse or impasse), each) for each in oldest_first)
+        edits = [(edit, alike) for edit, alike in by_edit.items() if edit]
+        for edit, alike in edits[:_EDITS_SHOWN]:
+            yield EditJobs(_ASK_FOR_LESS, *replace(jobs, judgements=alike).selection, edit)
+        yield from [_OTHERS] * (len(edits) > _EDITS_SHOWN)
     if refusals := [blocker for blocker in impasse.blockers if blocker.side != "job"]:
         where = "the submit host" if refusals[0].side == "schedd" else impasse.machine
         yield Inspect(
@@ -133,13 +141,13 @@ def _actions(jobs: WaitingJobs, impasse: Impasse) -> Iterator[AnyAction]:
         )
 
 
-def _edits(blockers: Sequence[Blocker], relaxed: str) -> list[tuple[str, str]]:
+def _edit(impasse: Impasse) -> tuple[tuple[str, str], ...]:
     # A request must be lowered, and not only its clause removed, since slots test it too.
-    own = [blocker for blocker in blockers if blocker.side == "job"]
+    own = [blocker for blocker in impasse.blockers if blocker.side == "job"]
     edits = [blocker.lower for blocker in own if blocker.lower]
-    if len(edits) < len(own) and len(relaxed) <= _LONGEST_COMMAND:
-        edits.append(("Requirements", relaxed))
-    return edits
+    if len(edits) < len(own) and len(impasse.relaxed) <= _LONGEST_COMMAND:
+        edits.append(("Requirements", impasse.relaxed))
+    return tuple(edits)
 
 
 CHECK = Check(

@@ -15,6 +15,7 @@ from reconciler.cli import (
     explain,
     history,
     report,
+    repair,
     run,
     test_alert,
 )
@@ -27,12 +28,13 @@ from reconciler.model.text import printable
 def commands() -> None:
     """Find where an HTCondor pool's daemons disagree, which one is wrong, and what to do.
 
-    It only reads: nothing in the pool is changed.
+    Only `repair` changes the pool, and only when asked.
     """
 
 
 commands.add_command(check.check)
 commands.add_command(explain.explain)
+commands.add_command(repair.repair)
 commands.add_command(capture.capture)
 commands.add_command(demo.demo)
 commands.add_command(run.run)

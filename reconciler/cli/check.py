@@ -77,13 +77,18 @@ def check(
         return check_once(*saved.of_files(jobs, slots, direct, config), as_json=as_json)
 
     workers = live_workers()
+    given = options.as_words(collectors, config)
     config = options.for_live_pool(config, collectors)
     settings = options.settings(config, collectors=collectors, settle=settle)
-    return check_once(workers, settings, None, as_json)
+    return check_once(workers, settings, None, as_json, given)
 
 
 def check_once(
-    workers: PoolWorkers, settings: Settings, as_of: datetime | None, as_json: bool
+    workers: PoolWorkers,
+    settings: Settings,
+    as_of: datetime | None,
+    as_json: bool,
+    given: tuple[str, ...] = (),
 ) -> int:
     """Prints one cycle's report. Saved ads are dated `as_of`, so they read the same on any day."""
 
@@ -99,7 +104,7 @@ def check_once(
     if as_json:
         output.print_json(report.as_json())
     elif report.found_pool:
-        print_report(report)
+        print_report(report, given)
     if not report.found_pool:
         raise no_pool(report)
     if settings.scope.machines and not (report.seen.slots or report.coverage.answered):

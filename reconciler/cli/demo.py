@@ -8,7 +8,11 @@ import click
 from reconciler.cli import options
 from reconciler.cli.check import check_once
 lazy from reconciler import daemon
-lazy from reconciler.cli import saved
+lazy from reconciler.cli import repair_output, saved
+lazy from reconciler.cycle import cycle
+lazy from reconciler.model.memory import Memory
+lazy from reconciler.repair.plan import choose
+lazy from reconciler.sources.reader import Reader
 lazy from reconciler.sources.saved import replay
 lazy from reconciler.sources.saved.capture import open_capture
 lazy from reconciler.workers.batches import Workers
@@ -32,6 +36,8 @@ def demo(serve: bool, listen: str | None, as_json: bool) -> int:
     if serve:
         return _serve(listen)
     check_once(*saved.of_capture(RECORDING, None), as_json=as_json)
+    if not as_json:
+        _show_dry_run()
     click.echo(
         "\nThat was a recording of a test pool. `demo --serve` shows its status page, and `check` "
         "reads your own pool.",
@@ -41,8 +47,15 @@ def demo(serve: bool, listen: str | None, as_json: bool) -> int:
     return 0
 
 
-def _serve(listen: str | None) -> int:
+def _show_dry_run() -> None:
+    workers, settings, _ = saved.of_capture(RECORDING, None)
+    plan = choose(cycle(Reader(workers, settings), Memory()).report.findings)
+    click.echo("\nThere, `repair --dry-run` would say:\n")
+    repair_output.print_plan(plan)
+    repair_output.print_result(plan, as_json=False)
 
+
+def _serve(listen: str | None) -> int:
     saved.forget_this_machines_pool()
     manifest, client = open_capture(RECORDING)
     with tempfile.TemporaryDirectory(prefix="htcondor-reconciler-demo-") as directory:

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterable
-from contextlib import closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +16,9 @@ lazy from reconciler.checks import CHECKS
 lazy from reconciler.config import load
 lazy from reconciler.config.wording import did_you_mean
 lazy from reconciler.store.history import BriefRow, History
+lazy from reconciler.store.repairs import Repair
 
+_REPAIR = "{:19}  {:7}  {:16}  {:13}  {}  {}"
 _LINE = "{:19}  {:19}  {:>7}  {:8}  {:18}  {}"
 
 
@@ -48,7 +49,7 @@ def history(
     settings = load(config if database else service_files.settings_file(config))
     database = database or service_files.database(settings, config)
     known = [each.name for each in CHECKS] + [rule.name for rule in settings.rules]
-    with closing(History(database)) as past:
+    with History(database) as past:
         for name in checks:
             if name not in known and not past.has_check(name):
                 hint = did_you_mean(name, known)
@@ -56,17 +57,30 @@ def history(
                     f"--check {name}: no such check, and no finding of such a rule{hint}"
                 )
         if as_json:
-            _print_json(past.entries(start, checks), past.last_cycle)
+            _print_json(past.entries(start, checks), past.repairs(start, checks), past.last_cycle)
         else:
             _print_lines(past.brief_rows(start, checks), past.last_cycle)
+            _print_repairs(past.repairs(start, checks))
 
 
-def _print_json(entries: Iterable[object], last_cycle: str | None) -> None:
+def _print_json(entries: Iterable[object], repairs: list[Repair], last_cycle: str | None) -> None:
     """Prints one finding on each line, so that a long history is never all in memory."""
     sys.stdout.write(f'{{"last_cycle": {json.dumps(last_cycle)}, "findings": [')
     for index, entry in enumerate(entries):
         sys.stdout.write((",\n" if index else "\n") + json.dumps(entry))
-    sys.stdout.write("\n]}\n")
+    named = [each._asdict() for each in repairs]
+    for each in named:
+        each["id"], each["check"] = each.pop("finding"), each.pop("check_name")
+    sys.stdout.write(f'\n], "repairs": {json.dumps(named)}}}\n')
+
+
+def _print_repairs(repairs: list[Repair]) -> None:
+    if repairs:
+        print("\n" + _REPAIR.format("REPAIRED", "OUTCOME", "ACTION", "CHECK", "SUBJECT", "BY"))
+    for each in repairs:
+        started = _local(datetime.fromisoformat(each.started))
+        cells = started, each.outcome, each.action, each.check_name, each.subject, each.who
+        print(printable(_REPAIR.format(*cells)))
 
 
 def _print_lines(rows: Iterable[BriefRow], last_cycle: str | None) -> None:

@@ -57,6 +57,12 @@ def for_live_pool(config: Path | None, collectors: tuple[str, ...]) -> Path | No
     return service_files.settings_file(config, unless="--pool" if collectors else None)
 
 
+def as_words(collectors: tuple[str, ...], config: Path | None) -> tuple[str, ...]:
+    """Returns --pool and --config as they were given, for a command that we print."""
+    pools = (*("--pool", collector) for collector in collectors)
+    return (*pools, *(("--config", str(_absolute(config))) if config else ()))
+
+
 def settings(config: Path | None, webhooks: tuple[str, ...] = (), **flags: Any) -> Settings:
     """Returns the settings, with everything in them validated. Raises UserError."""
 

@@ -22,7 +22,7 @@ def settings_file(config: Path | None, unless: str | None = None) -> Path | None
     `unless` names what the user gave that those settings may not suit, such as another pool.
     """
     path = settings_path()
-    if config or not _may_exist(path):
+    if config or not may_exist(path):
         return config
     if unless:
         _say(f"Not using the service's settings with {unless}. To use them, add --config {path}")
@@ -45,7 +45,7 @@ def database(settings: Settings, config: Path | None) -> Path:
         _say(f"Using the service's database, {settings.database}")
         return settings.database
     own, services = settings.database, _root() / "var/lib/htcondor-reconciler/reconciler.db"
-    if not _may_exist(services):
+    if not may_exist(services):
         return own
     has_own = own != services and os.access(own, os.R_OK)
     if os.access(services, os.R_OK):
@@ -63,7 +63,7 @@ def _root() -> Path:
     return Path(os.environ.get("HTCONDOR_RECONCILER_ROOT") or "/")
 
 
-def _may_exist(path: Path) -> bool:
+def may_exist(path: Path) -> bool:
     try:
         path.lstat()
     except OSError as error:

@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from reconciler.checks import CHECKS
-from reconciler.checks.common.remedies import word
+from reconciler.checks.common.remedies import repair_line, word
 from reconciler.model.finding import Finding
 from reconciler.model.ranking import causes_of, harm_of, level
 from reconciler.model.report import Report
@@ -34,18 +34,21 @@ def new_console() -> Console:
     return Console(markup=False, emoji=False, highlight=False)
 
 
-def print_report(report: Report) -> None:
+def print_report(report: Report, options: Sequence[str] = ()) -> None:
+    """`options` are those of the command line that a repair of the same pool needs too."""
     console = new_console()
-    print_findings(console, report.findings)
+    print_findings(console, report.findings, options)
     for line in _coverage(report):
         print_block(console, Text(printable(line), "dim"))
     console.print(printable(_verdict(report)), style=_STYLES.get(report.verdict, "bold"))
 
 
-def print_findings(console: Console, findings: Sequence[Finding]) -> None:
+def print_findings(
+    console: Console, findings: Sequence[Finding], options: Sequence[str] = ()
+) -> None:
     causes = [cause.findings for cause in causes_of(findings)]
     for group in causes[:MAX_CAUSES]:
-        _print_cause(console, group)
+        _print_cause(console, group, options)
     if rest := causes[MAX_CAUSES:]:
         more = f"{counted(sum(map(len, rest)), 'finding')} of {counted(len(rest), 'other cause')}"
         console.print(f"And {more}: --json lists them all.\n")
@@ -78,7 +81,7 @@ def side_by_side(views: Mapping[str, Mapping[str, str]]) -> Table:
     return table
 
 
-def _print_cause(console: Console, findings: Sequence[Finding]) -> None:
+def _print_cause(console: Console, findings: Sequence[Finding], options: Sequence[str]) -> None:
     first = findings[0]
     label = level(first).upper()
     heading = Text.assemble(
@@ -96,7 +99,8 @@ def _print_cause(console: Console, findings: Sequence[Finding]) -> None:
     if len(findings) > MAX_PER_CAUSE:
         console.print(f"  And {len(findings) - MAX_PER_CAUSE:,} more like these: see --json.")
     console.print("  Remedy:", style="bold")
-    for line in word(action for finding in shown for action in finding.actions).split("\n"):
+    actions = (*finding.actions for finding in shown)
+    for line in word(actions, repair_line(first.check, first.blame.name, options)).split("\n"):
         # A command is never wrapped, so that it can be pasted.
         style = "dim" if line.startswith("#") else "cyan"
         console.print(f"    {printable(line)}", style=style, soft_wrap=True)

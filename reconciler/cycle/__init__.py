@@ -1,5 +1,6 @@
 """One cycle: look, suspect, look again, and update the findings. It touches no database."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -19,9 +20,11 @@ class Outcome(NamedTuple):
     pool: Snapshot
 
 
-def cycle(reader: Reader, memory: Memory) -> Outcome:
+def cycle(reader: Reader, memory: Memory, only: Collection[str] = ()) -> Outcome:
+    """Runs every enabled check, or `only` those named."""
     settings = reader.settings
-    runner = CheckRunner(checks.enabled(settings), checks.refill_grace(settings))
+    chosen = [check for check in checks.enabled(settings) if not only or check.name in only]
+    runner = CheckRunner(chosen, checks.refill_grace(settings))
 
     pool = reader.first_look(memory, runner.needs())
     runner.run(pool)

@@ -245,7 +245,7 @@ def _finding(
         summary=printable(why.summary),
         evidence=why.evidence,
         actions=why.actions,
-        remedy=remedies.word(why.actions),
+        remedy=remedies.word(why.actions, remedies.repair_line(key[0], of.blame.name)),
         blame=of.blame,
         loss=why.loss,
         owned=of.owned is not None,

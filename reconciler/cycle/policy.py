@@ -7,7 +7,7 @@ from msgspec import structs
 
 from reconciler.checks.common.check import Check
 from reconciler.cycle import single_look, widespread
-from reconciler.model.action import AnyAction, Cure, Inspect
+from reconciler.model.action import AnyAction, Change, Inspect
 from reconciler.model.finding import Description, Severity, Suspicion
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import command
@@ -45,12 +45,12 @@ def graded(suspicions: Iterable[Suspicion], check: Check, pool: Snapshot) -> lis
 
 
 def permitted(why: Description, suspicion: Suspicion, pool: Snapshot) -> Sequence[AnyAction]:
-    """Returns the actions, without any Cure if the finding is probable or from saved output."""
+    """Returns the actions, without any Change if the finding is probable or from saved output."""
     if suspicion.confidence == "confirmed" and pool.vouches.second_look:
         return why.actions
     if suspicion.confidence == "probable" and why.verify:
         return why.verify
-    harmless = [action for action in why.actions if not isinstance(action, Cure)]
+    harmless = [action for action in why.actions if not isinstance(action, Change)]
     if len(harmless) == len(why.actions):
         return harmless
     explain = Inspect(
@@ -77,7 +77,7 @@ def _has_unread_warning(check: Check, pool: Snapshot) -> bool:
 
 
 def _was_warning(suspicion: Suspicion, check: Check, pool: Snapshot) -> bool:
-    standing = pool.memory.findings.get((check.name, suspicion.key or suspicion.subject.name))
+    standing = pool.memory.findings.get((check.name, suspicion.identity))
     return standing is not None and standing.finding.severity == "warning"
 
 

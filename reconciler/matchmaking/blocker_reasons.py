@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -12,6 +13,7 @@ from reconciler.matchmaking.certainty import TIME
 from reconciler.matchmaking.clauses import named_attribute
 from reconciler.matchmaking.evaluation import Test, Trial
 from reconciler.matchmaking.expressions import Reference, at_time, brief, readable, references
+from reconciler.matchmaking.kinds import whole_number
 from reconciler.model.idle import Blocker, Side
 from reconciler.model.names import host_of
 from reconciler.model.text import counted, shortened
@@ -121,9 +123,24 @@ def _comparison(
         if type(asked) in (int, float) and numbers and wants_more:
             largest, request = max(numbers), found["operand"].removeprefix("MY.")
             offer = f"asks {_amount(asked, name)}, the largest{place} is {_amount(largest, name)}"
-            is_request = request.lower() == f"request{name}"
-            return offer, (request, str(int(largest))) if is_request else None
+            if request.lower() != f"request{name}":
+                return offer, None
+            share = _share(trial, test, among, name) if name in _MEGABYTES else 0
+            return offer, (request, str(int(share or largest)))
     return None
+
+
+def _share(trial: Trial, test: Test, among: Sequence[int], resource: str) -> float:
+    """Returns the most of a resource that comes with as many cores as the job asks for.
+
+    With all of a machine's memory, each such job would leave its other cores idle.
+    """
+    cores = max(1, whole_number(_value("RequestCpus", trial, test)))
+    shares = [0.0]
+    for slot in (trial.table.slots[each].attributes for each in among):
+        with suppress(KeyError, ValueError, ZeroDivisionError):
+            shares.append(float(slot[resource]) * min(1, cores / float(slot["cpus"])))
+    return max(shares)
 
 
 def _value(operand: str, trial: Trial, test: Test) -> Any:

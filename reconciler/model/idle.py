@@ -99,7 +99,7 @@ class Blocker(Struct, frozen=True):
     reason: str
     # Some slot meets the clause, but none that meets the other blockers. Removing it is one cure.
     conflicts: bool = False
-    # The job's attribute that asks too much, and the most that it could ask.
+    # The job's attribute that asks too much, and what it could ask instead.
     lower: tuple[str, str] | None = None
 
 

@@ -103,16 +103,19 @@ class Reader:
         pool = Snapshot(memory=memory, began=self.now(), elastic=self.settings.elastic, site=site)
         self._progress("Asking the collectors for their daemons")
         pool = replace(pool, collectors=self.ask_collectors(self.collector_addresses()))
-        slot_queries = map(self._all_slots, pool.answering_collectors())
-        job_queries = [self._all_jobs(target, needs) for target in self._schedds(pool, needs)]
         self._progress("Reading slots and queues")
-        listed, queues = self._read([*slot_queries, *job_queries])
-        pool = replace(pool, collectors=pool.collectors | listed, schedds=queues)
+        pool = self._with_slots_and_queues(pool, needs)
         pool = collectors.mark_refilling(pool, needs.refill_grace)
         pool = schedds.without_retired(pool, self.settings)
         located, direct = startds.locate(pool, self.settings), bool(self.settings.scope.direct)
         self._directory = self.workers.client.startds_to_ask(located, pool, direct)
         return replace(pool, startds=self._directory.unasked, now=self.now())
+
+    def _with_slots_and_queues(self, pool: Snapshot, needs: CheckNeeds) -> Snapshot:
+        slot_queries = map(self._all_slots, pool.answering_collectors())
+        job_queries = [self._all_jobs(target, needs) for target in self._schedds(pool, needs)]
+        listed, queues = self._read([*slot_queries, *job_queries])
+        return replace(pool, collectors=pool.collectors | listed, schedds=queues)
 
     def ask_startds(
         self, pool: Snapshot, names: Iterable[str], detailed: Collection[str] = ()

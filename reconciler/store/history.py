@@ -3,16 +3,19 @@
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from sqlalchemy import Connection, select
 
 from reconciler.model.errors import UserError
 from reconciler.model.finding import timestamp
+from reconciler.model.memory import Memory
 from reconciler.store import identity, sqlite
 from reconciler.store.failures import as_user_errors
 from reconciler.store.findings import finding_in
-from reconciler.store.tables import findings, last_cycle
+from reconciler.store.remembered import load_memory
+from reconciler.store.repairs import Repair
+from reconciler.store.tables import findings, last_cycle, repairs
 
 # Each batch has a transaction of its own, so that a pager left open holds no lock.
 _BATCH = 500
@@ -50,12 +53,29 @@ class History:
             self._connection = connection = connect(path)
             with connection.begin():
                 # Only `run` upgrades a file, and format 0001 lacks the last column, `began`.
-                lacks_began = identity.format_of(connection, path) == "0001"
+                self._is_0001 = lacks_began = identity.format_of(connection, path) == "0001"
                 self._columns = (*findings.c[:-1], findings.c.since) if lacks_began else findings.c
                 self.last_cycle: str | None = connection.scalar(select(last_cycle.c.finished))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def close(self) -> None:
         self._connection.close()
+
+    def memory(self) -> Memory:
+        """Returns what `run` would carry on from, or nothing if it has yet to upgrade the file."""
+        with as_user_errors("read", self._path), self._connection.begin():
+            return Memory() if self._is_0001 else load_memory(self._connection)
+
+    def repairs(self, since: datetime | None, checks: Collection[str]) -> list[Repair]:
+        query = select(*repairs.c[Repair._fields]).order_by(repairs.c.id)
+        query = query.where(repairs.c.started >= timestamp(since)) if since else query
+        query = query.where(repairs.c.check_name.in_(checks)) if checks else query
+        return [] if self._is_0001 else list(map(Repair._make, self._rows(query)))
 
     def has_check(self, name: str) -> bool:
         return bool(self._rows(select(findings.c.id).where(findings.c.check_name == name).limit(1)))

@@ -73,6 +73,11 @@ findings = _table(
     memory=Text,
     began=Text,
 )
+repairs = _table(
+    "repairs",
+    **dict.fromkeys(("started", "who", "finding", "check_name", "subject", "machine"), Text),
+    **dict.fromkeys(("action", "outcome", "reason", "summary", "finished"), Text),
+)
 Index(
     "findings_open",
     findings.c.check_name,

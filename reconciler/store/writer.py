@@ -16,7 +16,7 @@ from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
-from reconciler.store import findings, incidents, remembered
+from reconciler.store import findings, incidents, remembered, repairs
 from reconciler.store.failures import as_user_errors
 from reconciler.store.file import DatabaseFile, require_writable
 from reconciler.store.views import Views
@@ -69,6 +69,7 @@ class Store:
         self._unsaved.extend((closed, now) for closed in report.closed)
         with self._transaction() as tables:
             findings.prune(tables.connection, now - retention)
+            repairs.prune(tables.connection, now - retention)
             tables.views.save(pool, now)
             brief = tables.findings.save(memory.findings, self._unsaved, now)
             incidents.prune(tables.connection, now - retention)

@@ -11,7 +11,7 @@ from tests.support import ghosts
 from tests.support.alerting import SECRET
 from tests.support.alertmanager import Alertmanager, everything_to
 from tests.support.databases import column
-from tests.support.product import findings_of, subjects
+from tests.support.product import subjects
 from tests.support.receiver import Receiver
 
 
@@ -77,10 +77,10 @@ def test_direct_routes_outlast_a_receiver_that_is_down_and_a_kill(pool, make_rec
         assert set(alert["annotations"]["subjects"].split(", ")) == lost
         behind_alertmanager.wait_for_alerts("firing", **labels)
 
-        pool.shell(alert["annotations"]["remedy"], on="ap1")
+        assert pool.repair(min(lost)).outcomes == {min(lost): "cured"}
         daemon.wait_for(lambda: len(subjects(daemon, "phantom_job")) == 3)
-        for finding in findings_of(daemon, "phantom_job"):
-            pool.shell(finding["remedy"], on="ap1")
+        repaired = pool.paste_repair(alert["annotations"]["remedy"])
+        assert repaired.outcomes.items() >= dict.fromkeys(lost - {min(lost)}, "cured").items()
         for receiver in (hook, always_up, behind_alertmanager):
             receiver.wait_for_alerts("resolved", **labels)
         chat.wait_for_requests(2)

@@ -81,7 +81,7 @@ def test_a_phantom_from_opening_to_its_remedy(pool):
     [after_restart] = findings_of(service, "phantom_job")
     assert after_restart["since"] == opened["since"]
 
-    pool.shell(after_restart["remedy"], on="ap1")
+    assert pool.paste_repair(after_restart["remedy"]).exit_code == 0
     service.wait_for(lambda: not subjects(service, "phantom_job"))
     assert service.metric("findings", check="phantom_job") == 0
     [entry] = findings_of(pool.cli("history", "--database", database, "--json"), "phantom_job")

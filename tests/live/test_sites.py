@@ -144,7 +144,7 @@ def test_schedds_with_the_same_job_numbers(make_pool):
     [finding] = pool.check().findings
     assert (finding["subject"], finding["schedd"]) == (lost, "ap1@pool.test")
 
-    pool.shell(finding["remedy"], on="ap1")
+    assert pool.paste_repair(finding["remedy"]).exit_code == 0
     wait_for(lambda: not shadows[0].is_running())
     assert shadows[1].is_running()
     assert pool.job(alive)["NumShadowStarts"] == 1
@@ -166,7 +166,7 @@ def test_startds_behind_shared_port_and_ccb(make_pool):
     assert phantoms(result) == dict.fromkeys(jobs, "confirmed")
     [ghost] = findings_of(result, "ghost_ad")
     assert (ghost["subject"], ghost["confidence"]) == ("slot1_1@shared.pool.test", "confirmed")
-    pool.shell(ghost["remedy"], on="cm1")
+    assert pool.paste_repair(ghost["remedy"]).exit_code == 0
     wait_for(lambda: ghost["subject"] not in pool.slots())
 
 
@@ -183,7 +183,7 @@ def test_a_schedd_behind_shared_port(make_pool):
 
     [finding] = pool.check().findings
     assert finding["subject"] == job
-    pool.shell(finding["remedy"], on="ap1")
+    assert pool.paste_repair(finding["remedy"]).exit_code == 0
     wait_for(lambda: not shadow.is_running())
 
 
@@ -204,9 +204,9 @@ def test_daemons_that_the_settings_give_by_host_name(make_pool):
 
     result = pool.check(config, env=names)
     [missing], [phantom] = findings_of(result, "missing_ad"), findings_of(result, "phantom_job")
-    pool.shell(missing["remedy"], on="ap1")
+    cured = {missing["subject"]: "cured", phantom["subject"]: "cured"}
+    assert pool.repair(config=config, env=names).outcomes == cured
     pool.wait_until_ready(schedd)
-    pool.shell(phantom["remedy"], on="ap1")
     wait_for(lambda: not shadow.is_running())
 
     pool.deny_read("cm1")
@@ -229,6 +229,10 @@ def test_a_read_only_token_is_enough(make_pool):
         ("phantom_job", job, "confirmed"),
         ("missing_ad", "ep2.pool.test", "confirmed"),
     }
+
+    refused = pool.repair("--check", "missing_ad")
+    assert (refused.exit_code, refused.outcomes) == (1, {"ep2.pool.test": "failed"})
+    assert "ALLOW_ADMINISTRATOR" in refused.json["actions"][0]["reason"]
 
     pool.token_file.unlink()
     result = pool.cli("check", "--settle", 0)
@@ -254,6 +258,7 @@ def test_a_job_that_flocked_to_another_pool(make_pool):
     result = home.check()
     assert phantoms(result) == {job: "confirmed"}
     assert subjects(result, "missing_ad") == set()
+    assert home.repair().outcomes == {job: "cured"}
 
 
 def test_updates_over_udp(make_pool):
@@ -267,7 +272,7 @@ def test_updates_over_udp(make_pool):
     assert phantoms(result) == {job: "confirmed"}
 
     [missing] = findings_of(result, "missing_ad")
-    pool.shell(missing["remedy"])
+    assert pool.paste_repair(missing["remedy"]).exit_code == 0
     pool.wait_until_ready("ep1")
 
 

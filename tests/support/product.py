@@ -1,6 +1,7 @@
 """Runs htcondor-reconciler as a user does: the installed command, in a process of its own."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,11 @@ class Result:
     @property
     def findings(self):
         return self.json["findings"]
+
+    @property
+    def outcomes(self):
+        """What `repair` did, by subject."""
+        return {action["subject"]: action["outcome"] for action in self.json["actions"]}
 
     @property
     def sources(self):
@@ -177,6 +183,15 @@ class Product:
 
     def check(self, config=None, settle=1, args=(), env=None):
         return self.cli("check", "--json", "--settle", settle, *args, config=config, env=env)
+
+    def repair(self, *args, config=None, settle=1, env=None):
+        args = "repair", "--yes", "--json", "--settle", settle, *args
+        return self.cli(*args, config=config, env=env)
+
+    def paste_repair(self, remedy, config=None):
+        """Runs the `repair` line that ends a remedy, and agrees to what it asks."""
+        _, _, *args = shlex.split(remedy.splitlines()[-1])
+        return self.repair(*args, config=config)
 
     def run_daemon(
         self,

@@ -49,7 +49,9 @@ def finding(number=0, machine="ep1.example.org", **changes):
     }
     values |= changes
     values.setdefault("began", values["since"])
-    return Finding(**values | {"subject": Subject(values["subject"])})
+    if isinstance(values["subject"], str):
+        values["subject"] = Subject(values["subject"])
+    return Finding(**values)
 
 
 def report(findings=(), machines=4, **changes):

@@ -1,12 +1,7 @@
 """Jobs that stall, and ways to watch what the checks of running work make of them."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 from tests.support.product import findings_of
-from tests.support.waiting import TIMEOUT, wait_for
+from tests.support.waiting import wait_for
 
 # For a startd: its starters report a job's processes after 1 s, and then each second.
 QUICK_REPORTS = {"STARTER_INITIAL_UPDATE_INTERVAL": 1, "STARTER_UPDATE_INTERVAL": 1}
@@ -47,13 +42,6 @@ def found(pool, check, config=None, count=1):
         return len(findings_of(result, check)) == count and result
 
     return wait_for(look, f"{count} findings of {check}")
-
-
-def run_with_bindings(pool, remedy):
-    """As `pool.shell`, but as this account, whose python3 has HTCondor's bindings."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{pool.admin_env['PATH']}"
-    environment = pool.admin_env | {"PATH": path}
-    subprocess.run(["bash", "-ec", remedy], env=environment, check=True, timeout=TIMEOUT)
 
 
 def run_stubborn_job(pool, **options):

@@ -39,6 +39,8 @@ class Check:
     # In place of `suspect`, for a check of the whole pool. It runs after the second look, and also
     # takes what the other checks' findings cost, and the date.
     sum_up: Callable[[Snapshot, int, Sequence[Cost], datetime], Iterable[Suspicion]] | None = None
+    # Whether `repair` carries out its cures unasked, or only those that the user names.
+    repaired: Literal["by default", "if named"] | None = None
     # From the settings: replaces the severity of its findings. A probable one is never critical.
     severity: Severity | None = None
 

@@ -41,9 +41,10 @@ def suspicion(
     )
 
 
-def send_ads(daemon: View) -> SendAds:
-    destroys = "No job is harmed, but it also rereads its configuration, with any edits made to it."
-    return SendAds(daemon.source, daemon.address, destroys=destroys)
+def send_ads(daemon: View, collector: CollectorView, ad: str, heard: int = 0) -> SendAds:
+    """Returns the cure for a collector's ad that arrived at `heard`, or that it lacks."""
+    rereads = " but makes a startd reread its configuration" * (daemon.source.kind == "startd")
+    return SendAds(collector.address, ad, heard, daemon.target, destroys=f"harms no job{rereads}")
 
 
 def differences(ad: Slot, own: Slot) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reconciler.checks.common import evidence, remedies
+from reconciler.checks.common import evidence, job_constraints, remedies
 from reconciler.model import members
 from reconciler.model.finding import Confidence, Description, Loss, OwnedJobs, Suspicion
 from reconciler.model.groups import gather
@@ -44,12 +44,11 @@ class WaitingJobs:
 
     @property
     def evidence(self) -> dict[str, Any]:
-        spans = (*each.kind.spans for each in self.judgements)
         return {
             "jobs": self.count,
             "owner": self.kind.owner,
             "idle_for": self.kind.idle_for[0],
-            "members": members.ranges(span for span in spans if span.idle_for >= self.least_idle),
+            "members": members.ranges(self._spans()),
         }
 
     def suspicion(
@@ -90,14 +89,13 @@ class WaitingJobs:
         return remedies.on_jobs("condor_q", self.kind.schedd, oldest, "-better-analyze", *options)
 
     @property
-    def first_few(self) -> tuple[str, tuple[str, ...]]:
-        """The schedd, and the ids of the oldest few jobs of the oldest kind."""
-        return self.kind.schedd, tuple(self.kind.jobs)
+    def selection(self) -> tuple[str, str]:
+        """The schedd, and a constraint that picks these jobs while they are idle."""
+        return self.kind.schedd, f"JobStatus == 1 && ({job_constraints.of_spans(self._spans())})"
 
-    @property
-    def reminder(self) -> str:
-        """A sentence to follow an edit of the first few jobs, if there are more."""
-        return "\nThe other jobs like it need the same change." * (self.count > len(self.kind.jobs))
+    def _spans(self) -> Iterator[Span]:
+        spans = (*each.kind.spans for each in self.judgements)
+        return (span for span in spans if span.idle_for >= self.least_idle)
 
 
 def grouped(

@@ -46,11 +46,13 @@ def wasted(*slots: Slot, jobs: int = 0, may_be_meant: bool = False) -> Loss:
 
 
 def kill_shadow(schedd: ScheddView, job: Job, destroys: str) -> KillShadow:
-    return KillShadow(schedd.name, schedd.address, job.id, job.shadow_started, destroys=destroys)
+    run = job.claim, job.shadow_starts, job.shadow_started
+    return KillShadow(schedd.name, schedd.address, job.id, *run, destroys=destroys)
 
 
 def vacate(best: BestSlots, slot: Slot, destroys: str) -> VacateSlot:
-    return VacateSlot(slot.name, slot.claim, best.startd.address, destroys=destroys)
+    claim = slot.name, slot.claim, slot.job, slot.entered_activity
+    return VacateSlot(best.startd.name, best.startd.address, *claim, destroys=destroys)
 
 
 def ask_startd(machine: str, address: str, why: str = "The ad may just be stale.") -> Inspect:

@@ -1,4 +1,4 @@
-"""The client of real daemons, and the only code that talks to them. It only ever reads."""
+"""The client of real daemons. It only ever reads."""
 
 import errno
 import re
@@ -60,7 +60,7 @@ class LiveClient(PoolClient):
 
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
         def query() -> dict[str, str]:
-            settings = htcondor2.RemoteParam(_location(target))
+            settings = htcondor2.RemoteParam(location(target))
             # The library minds the letter case of a name, and a configuration file does not.
             spelt = {name.upper(): name for name in settings}
             values = {name: settings[spelt[name]] if name in spelt else "" for name in names}
@@ -101,7 +101,7 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
             schedd = htcondor2.Schedd(_location(target))
             return schedd.history("true", projection, _MOST_HISTORY, until)
         if method := _SCHEDD_METHODS.get(ad_type):
-            return getattr(htcondor2.Schedd(_location(target)), method)(constraint, projection)
+            return getattr(htcondor2.Schedd(location(target)), method)(constraint, projection)
         # A startd answers the same query as a collector, and directQuery gives only one slot.
         ad_types = {each.name.lower(): each for each in htcondor2.AdType}
         wanted = ad_types["startd" if ad_type == "slot" else ad_type]
@@ -121,9 +121,19 @@ def _with_its_time(ask: Callable[[str], list[ClassAd]], constraint: str) -> list
     return ads or ask(constraint)
 
 
-def _location(target: Target) -> ClassAd:
+def location(target: Target) -> ClassAd:
     ad = {"MyType": "Machine", "MyAddress": target.address, "CondorVersion": htcondor2.version()}
     return ClassAd(ad)
+
+
+def is_allowed(target: Target, level: str) -> bool:
+    """Returns whether the daemon answers, and grants this account a level of authorization."""
+    address = bracketed(target.address)
+    try:
+        htcondor2.ping(address if is_numeric(address) else _connected_to(address), level)
+    except htcondor2.HTCondorException, OSError, UnicodeError:
+        return False
+    return True
 
 
 def _attempt[T](target: Target, query: Callable[[], T]) -> T:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.manual import by_hand
 from tests.support.waiting import wait_for
 
 EAGER = "checks.phantom_job.grace = 0\nchecks.ghost_ad.grace = 600"
@@ -26,7 +27,7 @@ def test_wrong_clocks_are_found_and_taken_for_nothing_else(make_pool):
         host = finding["machine"].partition(".")[0]
         timedatectl = 'timedatectl() { [ "$*" = "set-ntp true" ] && echo +0 > "$clock"; }'
         clock = pool.daemon(host).directory / "clock"
-        pool.shell(f"clock={clock}\n{timedatectl}\n{finding['remedy']}", on=host)
+        pool.shell(f"clock={clock}\n{timedatectl}\n{by_hand('clock_skew')}", on=host)
     assert [f for f in pool.check().findings if f["check"] == "clock_skew"] == []
 
 

@@ -1,6 +1,6 @@
 from tests.support.product import findings_of
 from tests.support.waiting import wait_for
-from tests.support.work import found, run_stubborn_job, run_with_bindings, slot_of, wait_for_slot
+from tests.support.work import found, run_stubborn_job, slot_of, wait_for_slot
 
 
 def test_a_restored_queue_runs_a_job_twice_and_the_remedy_spares_the_schedds_run(pool):
@@ -22,7 +22,7 @@ def test_a_restored_queue_runs_a_job_twice_and_the_remedy_spares_the_schedds_run
     assert (guess["severity"], guess["confidence"]) == ("warning", "probable")
     assert pool.shell(guess["remedy"]).stdout.count(job) >= 2
 
-    run_with_bindings(pool, finding["remedy"])
+    assert pool.paste_repair(finding["remedy"]).outcomes == {job: "cured"}
 
     wait_for(lambda: len(pool.processes_of(job)) == 1)
     assert found(pool, "duplicate_run", count=0).findings == []

@@ -24,8 +24,8 @@ def test_a_restarted_startd_leaves_its_dynamic_slots_behind(make_pool):
 
     for finding in findings:
         others = pool.slots().keys() - {finding["subject"]}
-        pool.shell(finding["remedy"], on="cm1")
-        wait_for(lambda others=others: pool.slots().keys() == others)
+        assert pool.repair(finding["id"]).outcomes == {finding["subject"]: "cured"}
+        assert pool.slots().keys() == others
     assert subjects(pool.check(), "ghost_ad") == set()
 
 
@@ -52,7 +52,7 @@ def test_the_ads_of_a_dead_startd_are_probable_ghosts_past_the_grace(make_pool):
     [finding] = pool.check(NO_GRACE).findings
     assert (finding["check"], finding["subject"]) == ("ghost_ad", "slot1@ep1.pool.test")
     assert (finding["confidence"], finding["severity"]) == ("probable", "warning")
-    assert "INVALIDATE" not in finding["remedy"]
+    assert "repair" not in finding["remedy"]
     assert pool.shell(finding["remedy"], check=False).returncode
 
     pool.restart("ep1", same_address=True)

@@ -1,6 +1,6 @@
 from tests.support.product import findings_of
 from tests.support.waiting import wait_for
-from tests.support.work import found, graces, run_with_bindings
+from tests.support.work import found, graces
 
 IMPATIENT = graces(idle_claim=1)
 
@@ -27,7 +27,8 @@ def test_a_claim_kept_past_the_grace_is_found_and_the_remedy_frees_it(make_pool)
     assert guess["confidence"] == "probable"
     assert f"{slot} Claimed Idle" in pool.shell(guess["remedy"]).stdout
 
-    run_with_bindings(pool, finding["remedy"])
+    assert pool.repair(config=IMPATIENT).outcomes == {}
+    assert pool.paste_repair(finding["remedy"], IMPATIENT).outcomes == {slot: "cured"}
 
     found(pool, "idle_claim", IMPATIENT, count=0)
     assert pool.processes_of(bystander)

@@ -29,8 +29,8 @@ def test_lost_ads_are_found_through_other_slots_jobs_and_the_settings(make_pool)
         "ap2@pool.test": None,
     }
 
-    for finding in result.findings:
-        pool.shell(finding["remedy"])
+    cured = {finding["subject"]: "cured" for finding in result.findings}
+    assert pool.repair(config=expected).outcomes == cured
     pool.wait_until_ready("ep1", "ep2", "ap2")
     assert pool.check(expected).findings == []
     assert pool.job(job)["NumShadowStarts"] == 1
@@ -79,9 +79,7 @@ def test_run_remembers_daemons_while_a_restarted_collector_refills(make_pool):
     run.wait_for(lambda: "ep2.pool.test" in subjects(run, "missing_ad"))
     assert collector_state(run.sources()) == "ok"
 
-    def cured():
-        for finding in (findings := findings_of(run, "missing_ad")):
-            pool.shell(finding["remedy"])
-        return not findings
-
-    run.wait_for(cured, every=1)
+    # Only the service remembers the idle machines that no collector lists.
+    repaired = pool.repair("--database", run.database, config=run.config_file.read_text())
+    assert repaired.outcomes["ep2.pool.test"] == "cured"
+    run.wait_for(lambda: not findings_of(run, "missing_ad"))

@@ -1,10 +1,10 @@
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
-from tests.support.work import found, graces, run_stubborn_job, run_with_bindings, slot_of
+from tests.support.work import found, graces, run_stubborn_job, slot_of
 
 
-def test_a_lost_queue_leaves_orphans_and_the_remedy_ends_just_one(make_pool):
+def test_a_lost_queue_leaves_orphans_and_repair_ends_the_one_that_is_named(make_pool):
     pool = make_pool(startds=1, partitionable=True)
     orphans = {slot_of(pool, job) for job in pool.run_jobs(2)}
     pool.wipe_queue()
@@ -19,7 +19,7 @@ def test_a_lost_queue_leaves_orphans_and_the_remedy_ends_just_one(make_pool):
     assert "does not have it" in first["summary"]
     assert first["evidence"]["owner"] == pool.job(namesake)["Owner"]
 
-    run_with_bindings(pool, first["remedy"])
+    assert pool.repair(first["id"]).outcomes == {first["subject"]: "cured"}
 
     assert subjects(found(pool, "orphan_job", count=1), "orphan_job") == {second["subject"]}
     assert pool.processes_of(namesake)
@@ -40,7 +40,8 @@ def test_a_held_or_removed_job_gets_the_grace_to_leave(make_pool):
     result = found(pool, "orphan_job", graces(orphan_job=1), count=2)
     for finding in findings_of(result, "orphan_job"):
         assert f"has it {slots[finding['subject']]}" in finding["summary"]
-        run_with_bindings(pool, finding["remedy"])
+    repaired = pool.paste_repair(finding["remedy"], graces(orphan_job=1))
+    assert repaired.outcomes == dict.fromkeys(slots, "cured")
     found(pool, "orphan_job", graces(orphan_job=1), count=0)
 
 
@@ -70,7 +71,7 @@ def test_a_second_orphan_on_the_same_slot_is_a_new_finding(make_pool):
     [first] = service.wait_for(service.findings)
     service.stop()
 
-    run_with_bindings(pool, first["remedy"])
+    assert pool.paste_repair(first["remedy"]).exit_code == 0
     second = pool.run_job()
     pool.wipe_queue()
     service.start()

@@ -16,11 +16,11 @@ def runs(pool, schedd="ap1"):
     return {(job, ad["NumShadowStarts"]) for job, ad in ads.items()}
 
 
-def cure(pool, findings):
-    """Applies the remedies, and shows that they end those runs and no other."""
+def cure(pool, findings, config=None):
+    """Repairs the phantoms, and shows that this ends those runs and no other."""
     before, dead = runs(pool), {finding["subject"] for finding in findings}
-    for finding in findings:
-        pool.shell(finding["remedy"], on="ap1")
+    repaired = pool.repair("--check", "phantom_job", config=config)
+    assert (repaired.exit_code, repaired.outcomes) == (0, dict.fromkeys(dead, "cured"))
     alive = {run for run in before if run[0] not in dead}
     wait_for(lambda: runs(pool) & before == alive)
 
@@ -75,13 +75,13 @@ def test_a_job_that_died_under_a_frozen_shadow_is_critical_past_the_grace(make_p
     assert "kills a hung shadow after NOT_RESPONDING_TIMEOUT" in finding["summary"]
     assert "will not clear" not in finding["summary"]
 
-    cure(pool, [finding])
+    cure(pool, [finding], NO_GRACE)
     pool.wait_until_running({dead})
     assert subjects(pool.check(NO_GRACE), "phantom_job") == set()
 
     # Pasted again, it must spare the job's new run.
     healthy = runs(pool)
-    assert pool.shell(finding["remedy"], on="ap1", check=False).returncode
+    assert pool.paste_repair(finding["remedy"], NO_GRACE).outcomes == {}
     assert pool.shadow_of(dead).is_running()
     assert runs(pool) == healthy
 
@@ -180,7 +180,7 @@ def test_jobs_whose_shadows_a_restarted_schedd_has_yet_to_start_page_nobody(make
     assert (result.exit_code, subjects(result, "phantom_job")) == (1, jobs)
     awaited = [f for f in result.findings if "when it starts its shadow" in f["summary"]]
     assert len(awaited) >= 3
-    assert not any("kill" in finding["remedy"] for finding in awaited)
+    assert not any("repair" in finding["remedy"] for finding in awaited)
 
 
 def test_jobs_on_a_hung_machine_that_another_of_its_name_replaced(make_pool):
@@ -196,4 +196,4 @@ def test_jobs_on_a_hung_machine_that_another_of_its_name_replaced(make_pool):
     findings = findings_of(pool.check(quickly), "phantom_job")
 
     assert {f["subject"]: f["confidence"] for f in findings} == dict.fromkeys(jobs, "probable")
-    assert not any("kill -KILL" in finding["remedy"] for finding in findings)
+    assert not any("repair" in finding["remedy"] for finding in findings)

@@ -28,7 +28,7 @@ def test_a_lost_update_leaves_a_stale_ad(make_pool):
     assert evidence["views"]["startd"]["state"] == "Unclaimed/Idle"
 
     pool.deliver_updates("ep1")
-    pool.shell(finding["remedy"])
+    assert pool.paste_repair(finding["remedy"]).outcomes == {slot: "cured"}
     wait_for(lambda: pool.slots()[slot]["State"] == "Unclaimed")
     assert pool.check().findings == []
 

@@ -1,6 +1,7 @@
 import time
 
 from tests.support.jobs import job_id
+from tests.support.manual import by_hand
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
 
@@ -29,6 +30,7 @@ def test_a_frozen_negotiator_replaces_the_starved_jobs(make_pool):
     assert finding["evidence"]["jobs"] == 1
 
     pool.shell("set -e\n" + finding["remedy"], on="negotiator")
+    pool.shell(by_hand("stalled_negotiator"), on="negotiator")
     pool.wait_until_running({job})
     assert pool.check(SOON).findings == []
 

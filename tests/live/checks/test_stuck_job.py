@@ -33,7 +33,9 @@ def test_removed_jobs_that_never_leave(make_pool):
     assert findings.keys() == {shadowed, abandoned}
     for finding in findings.values():
         assert "still in the queue" in finding["summary"]
-        pool.shell(finding["remedy"], on="ap1")
+    assert pool.repair(config=IMPATIENT).outcomes == {}
+    repaired = pool.paste_repair(findings[shadowed]["remedy"], IMPATIENT)
+    assert repaired.outcomes == {shadowed: "cured", abandoned: "cured"}
 
     found(pool, "stuck_job", IMPATIENT, count=0)
     assert pool.jobs().keys() == {kept}
@@ -59,8 +61,8 @@ def test_transfers_that_never_end(make_pool):
 
     pool.reconfigure("ep1", START=False)
     wait_for(lambda: not any(ad["Start"] for ad in pool.direct("ep1").values()))
-    for job in (starting, sending):
-        pool.shell(findings[job]["remedy"], on="ap1")
+    repaired = pool.repair(findings[starting]["id"], findings[sending]["id"], config=IMPATIENT)
+    assert repaired.outcomes == {starting: "cured", sending: "cured"}
     assert pool.tool("cat", pipe).stdout == "done\n"
 
     found(pool, "stuck_job", IMPATIENT, count=0)

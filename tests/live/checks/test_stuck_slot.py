@@ -6,7 +6,6 @@ from tests.support.work import (
     found,
     graces,
     run_stubborn_job,
-    run_with_bindings,
     slot_of,
     wait_for_slot,
 )
@@ -33,7 +32,9 @@ def test_slots_that_never_finish_preempting(make_pool):
     assert vacating["summary"].startswith("slot1@vacating.pool.test has been Preempting/Vacating")
     assert killing["summary"].startswith("slot1@killing.pool.test has been Preempting/Killing")
 
-    run_with_bindings(pool, vacating["remedy"])
+    assert pool.repair("--check", "stuck_slot", config=IMPATIENT).outcomes == {
+        vacating["subject"]: "cured"
+    }
     assert str(starter.pid) in pool.shell(killing["remedy"]).stdout.split()
     pool.thaw(starter)
 
@@ -76,7 +77,11 @@ def test_a_finished_job_behind_a_frozen_shadow_is_told_from_a_live_one(make_pool
     assert (finding["check"], finding["subject"]) == ("stuck_slot", slot)
     assert "has no process left" in finding["summary"]
 
-    pool.shell(finding["remedy"], on="ap1")
+    # No ad says how long it has had no process, so this rests on what the service has watched.
+    repaired = pool.repair(
+        finding["id"], "--database", service.database, config=graces(stuck_slot=2)
+    )
+    assert repaired.outcomes == {slot: "cured"}
 
     service.wait_for(lambda: not findings_of(service, "stuck_slot"))
     wait_for(lambda: pool.processes_of(finished), "the job to start anew")

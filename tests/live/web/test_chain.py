@@ -53,7 +53,7 @@ def test_a_dead_job_pages_and_its_remedy_resolves_the_page(pool, tmp_path):
         assert_every_panel_has_data(prometheus)
 
         (finding,) = findings_of(service, "phantom_job")
-        pool.shell(finding["remedy"], on="ap1")
+        assert pool.paste_repair(finding["remedy"]).exit_code == 0
 
         phantoms = 'sum(htcondor_reconciler_findings{check="phantom_job"})'
         wait_for(lambda: prometheus.values(phantoms) == [0])

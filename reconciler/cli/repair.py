@@ -1,0 +1,141 @@
+"""`repair`: cures confirmed findings. It is the only command that changes a pool."""
+
+import gc
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from reconciler.cli import options, output
+from reconciler.model.errors import COULD_NOT_TELL, UserError
+from reconciler.model.text import counted, printable
+lazy from reconciler.cli import repair_output, service_memory
+lazy from reconciler.config import Settings
+lazy from reconciler.config.wording import did_you_mean
+lazy from reconciler.model.memory import Memory
+lazy from reconciler.repair import shadows
+lazy from reconciler.repair.acting import Repairer, skip_other_hosts
+lazy from reconciler.repair.journal import Journal
+lazy from reconciler.repair.local_reader import LocalReader
+lazy from reconciler.repair.looking import FreshLook
+lazy from reconciler.repair.plan import BY_DEFAULT, REPAIRABLE, Plan, choose
+lazy from reconciler.repair.turns import turn
+lazy from reconciler.sources.live.client import live_workers
+lazy from reconciler.sources.reader import Reader
+
+# A plan that is older than this many seconds is held against the pool once more.
+_FRESH = 1
+
+
+@click.command(short_help="Cure what `check` finds.")
+@click.argument("names", nargs=-1, metavar="[MACHINE|JOB|ID]...")
+@click.option(
+    "--check", "checks", multiple=True, metavar="NAME", help="Only this check; may be repeated."
+)
+@click.option("--dry-run", is_flag=True, help="List the actions, and change nothing.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    default=1000,
+    show_default=True,
+    metavar="N",
+    help="Do nothing if the plan has more actions.",
+)
+@click.option("--local", is_flag=True, help="Only the phantoms of this host's schedd.")
+@options.pool
+@options.config
+@options.database
+@options.settle
+@options.as_json
+def repair(
+    names: tuple[str, ...],
+    checks: tuple[str, ...],
+    dry_run: bool,
+    yes: bool,
+    limit: int,
+    local: bool,
+    collectors: tuple[str, ...],
+    config: Path | None,
+    database: Path | None,
+    settle: float | None,
+    as_json: bool,
+) -> int:
+    """Look at the pool, list the cures, ask once, act, and say what was cured.
+
+    By default it cures phantom jobs and ghost, stale and missing ads, which destroys nothing alive.
+    It ends a claim or a run only if --check or the finding's id names it.
+
+    Exits 0 if every action cured its fault or there was none, 1 if some are left, and 3 if it
+    could not look or could not ask.
+    """
+    if not (yes or dry_run or sys.stdin.isatty()):
+        raise UserError("There is no terminal to ask on. Add --yes to act, or --dry-run to list.")
+    workers = live_workers()
+    gc.disable()
+    service_memory.require_readable_settings(config)
+    chosen = options.for_live_pool(config, collectors)
+    settings = options.settings(chosen, collectors=collectors, settle=settle, database=database)
+    settings = service_memory.with_ignore_rules(settings, unless=chosen)
+    checks = _valid(checks, local, settings)
+    if local and not any(shadows.on_this_host()):
+        repair_output.print_result(Plan([], [], []), as_json, "No job has a shadow on this host.")
+        return 0
+    addresses = Reader(workers, settings).collector_addresses()
+    database, memory = service_memory.load(settings, config, database, addresses)
+
+    def look(memory: Memory, settings: Settings) -> tuple[FreshLook, Plan]:
+        with output.progress() as show:
+            reader = LocalReader if local else Reader
+            seen = FreshLook(reader, workers, settings, memory, checks or REPAIRABLE, show)
+        return seen, choose(seen.findings, names, checks, seen.doubt)
+
+    seen, plan = look(memory, settings)
+    looked = time.monotonic()
+    if not plan.steps and seen.report.blind_spots:
+        why = f"Could not tell: {'; '.join(seen.report.blind_spots)}."
+        repair_output.print_result(plan, as_json, why)
+        return COULD_NOT_TELL
+    skip_other_hosts(plan.steps, by_id=bool(names) or not BY_DEFAULT.issuperset(checks))
+    repair_output.print_plan(plan, on_stderr=as_json)
+    planned = [step for step in plan.steps if step.outcome == "planned"]
+    if len(plan.steps) > limit:
+        size = counted(len(plan.steps), "action")
+        plan.skip_the_rest(f"the plan has {size}, which is more than --limit {limit}")
+    elif planned and not dry_run:
+        if yes or click.confirm(f"Take {counted(len(planned), 'action')}?", err=True):
+            with output.progress() as show, turn(addresses, show):
+                if time.monotonic() - looked > _FRESH:
+                    at_once = settings.model_copy(update={"settle": 0})
+                    _skip_outdated(plan, look(seen.memory, at_once)[1])
+                repairer = Repairer(workers, settings, Journal(database, _warn), show)
+                repairer.take([step for step in planned if step.outcome == "planned"])
+            plan.skip_the_rest("the repair was interrupted")
+        plan.skip_the_rest("the answer was no")
+    repair_output.print_result(plan, as_json)
+    return 0 if all(step.outcome in ("cured", "planned") for step in plan.steps) else 1
+
+
+def _valid(checks: tuple[str, ...], local: bool, settings: Settings) -> tuple[str, ...]:
+    if local and set(checks) - {"phantom_job"}:
+        raise click.UsageError("--local repairs only phantom_job.")
+    checks = ("phantom_job",) if local else checks
+    for name in checks:
+        if name not in REPAIRABLE:
+            hint = did_you_mean(name, REPAIRABLE)
+            raise UserError(f"--check {name}: repair cures only {', '.join(REPAIRABLE)}{hint}")
+        if name in settings.checks and not settings.checks[name].enabled:
+            raise UserError(f"--check {name}: the settings disable it.")
+    return checks
+
+
+def _skip_outdated(plan: Plan, now: Plan) -> None:
+    still = {(step.finding.id, step.cure) for step in now.steps}
+    for step in plan.steps:
+        if step.outcome == "planned" and (step.finding.id, step.cure) not in still:
+            step.end("skipped", "it no longer holds as it was found")
+
+
+def _warn(message: str) -> None:
+    click.echo(printable(message), err=True)
