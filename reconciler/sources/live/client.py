@@ -98,7 +98,7 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
         if ad_type == "history":
             # As a filter, the constraint would let the helper scan the whole file.
             until = ExprTree(f"({constraint}) =!= true")
-            schedd = htcondor2.Schedd(_location(target))
+            schedd = htcondor2.Schedd(location(target))
             return schedd.history("true", projection, _MOST_HISTORY, until)
         if method := _SCHEDD_METHODS.get(ad_type):
             return getattr(htcondor2.Schedd(location(target)), method)(constraint, projection)
