@@ -14,8 +14,8 @@ from reconciler.cli import (
     demo,
     explain,
     history,
-    report,
     repair,
+    report,
     run,
     test_alert,
 )

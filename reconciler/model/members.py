@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from reconciler.model.idle import Span, joined
 
 
+def merged(spans: Iterable[Span]) -> list[Span]:
+    return joined((span.cluster, span.first, span.last, 0) for span in sorted(spans))
+
+
 def ranges(spans: Iterable[Span]) -> list[str]:
-    merged = joined((span.cluster, span.first, span.last, 0) for span in sorted(spans))
-    return [f"{r.cluster}.{r.first}" + (f"-{r.last}" if r.last > r.first else "") for r in merged]
+    return [f"{r.cluster}.{r.first}" + f"-{r.last}" * (r.last > r.first) for r in merged(spans)]
 
 
 def includes(members: Iterable[str], cluster: str, proc: str | None) -> bool:

@@ -20,8 +20,12 @@ Sighting = Literal["same", "changed", "gone"]
 
 class DrainingSlot(Slot, frozen=True):
     draining: bool = field(default=False, name="Draining")
-    # False on every slot of a startd that is shutting down.
     accepts: bool | None = field(default=None, name="Requirements")
+
+    @property
+    def takes_no_job(self) -> bool:
+        """Whether it drains, or is as a peaceful shutdown leaves it."""
+        return self.draining or self.accepts is False or self.activity == "Retiring"
 
 
 def look(client: PoolClient, cures: Sequence[do.AnyCure]) -> list[Sighting]:
@@ -62,8 +66,7 @@ def of_job(cure: do.KillShadow | do.ForceRemoveJob, jobs: Iterable[Job]) -> Sigh
 def of_machine(startd: Target, slots: Sequence[DrainingSlot]) -> Sighting:
     if not slots or any(startd_of(slot.name) != startd.source.name for slot in slots):
         return "changed"
-    closed = all(slot.draining or slot.accepts is False for slot in slots)
-    return "gone" if closed else "same"
+    return "gone" if all(slot.takes_no_job for slot in slots) else "same"
 
 
 def _of_claim(cure: do.VacateSlot, slots: Iterable[Slot]) -> Sighting:

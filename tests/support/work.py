@@ -12,6 +12,8 @@ QUICK_POLICIES = {
     "PERIODIC_EXPR_INTERVAL": 1,
     "PERIODIC_EXPR_TIMESLICE": 0.9,
 }
+# For a schedd: it tells the negotiator at once of a job that has gone back to Idle.
+COUNTS_OFTEN = {"SCHEDD_INTERVAL": 1, "SCHEDD_INTERVAL_TIMESLICE": 1}
 # For a schedd: one download at a time, however small.
 SHORT_TRANSFER_QUEUE = {"MAX_CONCURRENT_DOWNLOADS": 1, "BYTES_REQUIRED_TO_QUEUE_FOR_TRANSFER": 0}
 _ENDLESS_PLUGIN = """[ "$1" = -classad ] || exec sleep 7200

@@ -12,7 +12,7 @@ from reconciler.checks.common import evidence, job_constraints, remedies
 from reconciler.model import members
 from reconciler.model.finding import Confidence, Description, Loss, OwnedJobs, Suspicion
 from reconciler.model.groups import gather
-from reconciler.model.idle import JobKind, Judgement
+from reconciler.model.idle import JobKind, Judgement, Span
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.subject import JobGroup

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from reconciler.model.members import merged
 from reconciler.model.groups import gather
 from reconciler.model.idle import Span, joined, spans_of
 
@@ -12,8 +13,7 @@ def of_job(job_id: str) -> str:
 
 def of_spans(spans: Iterable[Span]) -> str:
     """Clusters with the same ProcIds share a term, since a workflow makes one for each job."""
-    ranges = joined((span.cluster, span.first, span.last, 0) for span in sorted(spans))
-    clusters = gather(((each.first, each.last), each.cluster) for each in ranges)
+    clusters = gather(((each.first, each.last), each.cluster) for each in merged(spans))
     terms = (f"{_among(ids)} && {_between('ProcId', *procs)}" for procs, ids in clusters.items())
     return " || ".join(terms) or "false"
 

@@ -6,7 +6,7 @@ import pytest
 from tests.support.jobs import job_id
 from tests.support.product import findings_of, subjects
 from tests.support.waiting import wait_for
-from tests.support.work import found, graces
+from tests.support.work import COUNTS_OFTEN, found, graces
 
 NO_GRACE = "checks.phantom_job.grace = 0"
 
@@ -87,7 +87,7 @@ def test_a_job_that_died_under_a_frozen_shadow_is_critical_past_the_grace(make_p
 
 
 def test_the_remedy_finds_a_shadow_that_was_reused_for_a_later_job(make_pool):
-    pool = make_pool(startds=1, slots=1)
+    pool = make_pool(startds=1, slots=1, settings=COUNTS_OFTEN)
     first, second = sorted(pool.submit(2))
     pool.wait_until_running({first})
     shadow = pool.shadow_of(first)

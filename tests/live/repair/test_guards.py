@@ -5,7 +5,7 @@ import psutil
 from tests.support.jobs import job_id
 from tests.support.repairing import PausedRepair, impostor
 from tests.support.waiting import wait_for
-from tests.support.work import graces, slot_of
+from tests.support.work import COUNTS_OFTEN, graces, slot_of
 
 
 def paused(pool, *args, config=""):
@@ -20,7 +20,7 @@ def assert_all_skip(repairs, *subjects):
 
 
 def test_a_job_that_has_restarted_and_a_process_with_its_old_shadows_pid_are_spared(make_pool):
-    pool = make_pool(startds=1, slots=1)
+    pool = make_pool(startds=1, slots=1, settings=COUNTS_OFTEN)
     job = pool.run_job()
     old = pool.shadow_of(job)
     arguments = old.cmdline()
