@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from reconciler.model.members import merged
 from reconciler.model.groups import gather
 from reconciler.model.idle import Span, joined, spans_of
+from reconciler.model.members import merged
 
 
 def of_job(job_id: str) -> str:
