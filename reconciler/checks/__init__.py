@@ -24,6 +24,7 @@ _MODULES = (
     "closed_machine",
     "stuck_job",
     "restart_loop",
+    "eviction_loop",
     "held_job",
     "stalled_negotiator",
     "unmatchable_job",

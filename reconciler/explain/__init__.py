@@ -29,6 +29,7 @@ _WITHOUT_GRACE = (
     "idle_claim",
     "held_job",
     "closed_machine",
+    "eviction_loop",
 )
 _OF_RUNNING_WORK = ("phantom_job", "stuck_slot")
 # Long enough for an update that is on its way to reach the collector.

@@ -38,6 +38,11 @@ class InterruptedJob(Job, frozen=True):
     last_hold_code: int | None = field(default=None, name="LastHoldReasonCode")
     last_hold_subcode: int = field(default=0, name="LastHoldReasonSubCode")
     release_reason: str = field(default="", name="ReleaseReason")
+    vacate_code: int = field(default=0, name="VacateReasonCode")
+    vacates_by_reason: dict[str, int] | None = field(default=None, name="NumVacatesByReason")
+    checkpoint: int | None = field(default=None, name="CheckpointNumber")
+    committed_slot_seconds: float | None = field(default=None, name="CommittedSlotTime")
+    transfers_when: str = field(default="", name="WhenToTransferOutput")
 
     @property
     def held(self) -> bool:
@@ -46,6 +51,13 @@ class InterruptedJob(Job, frozen=True):
     @property
     def is_held_each_time(self) -> bool:
         return self.holds >= LOOP and 2 * self.holds >= self.shadow_starts
+
+    @property
+    def evictions(self) -> int:
+        """How many of its executions have ended, other than by an exit or a hold."""
+        # NumJobStarts may not have the present run yet, which NumShadowStarts always has.
+        ended = min(self.executions, self.shadow_starts - self.running)
+        return ended - self.completions - self.holds
 
     @property
     def last_machine(self) -> str:

@@ -1,4 +1,4 @@
-"""The codes of HTCondor's condor_holdcodes.h, in plain words."""
+"""Why a job was held or evicted: the codes of HTCondor's condor_holdcodes.h in plain words."""
 
 import os
 import re
@@ -97,3 +97,41 @@ def hold_cause(code: int, subcode: int, message: str) -> HoldCause:
 def _wording(message: str) -> str:
     """Returns the message's first words, without numbers, paths and the names of slots."""
     return " ".join(_PLAIN_WORD.findall(message)[:_WORDS_OF_A_POLICY])
+
+
+class Eviction(NamedTuple):
+    # As NumVacatesByReason spells it.
+    name: str
+    words: str
+
+
+EVICTIONS = {
+    12: Eviction("TransferOutputError", _HOLDS[12]),
+    1000: Eviction("JobPolicyVacate", "its own periodic_vacate became true"),
+    1001: Eviction("SystemPolicyVacate", "the site's SYSTEM_PERIODIC_VACATE became true"),
+    1002: Eviction("ShadowException", "its shadow failed"),
+    1004: Eviction("UserVacateJob", "someone ran condor_vacate_job"),
+    1007: Eviction("StarterError", "its starter failed"),
+    1008: Eviction("ReconnectFailed", "its machine went out of reach, and did not come back"),
+    1009: Eviction("ClaimDeactivated", "its claim was deactivated"),
+    1010: Eviction("StartdVacateCommand", "someone ran condor_vacate"),
+    1011: Eviction("StartdPreemptExpression", "the machine's PREEMPT policy became true"),
+    1012: Eviction("StartdException", "the machine's startd failed"),
+    1013: Eviction("StartdShutdown", "the startd shut down, as a pilot does when its time is up"),
+    1014: Eviction("StartdDraining", "the machine was drained"),
+    1015: Eviction("StartdCoalesce", "its slot was taken for condor_now"),
+    1016: Eviction("StartdHibernate", "the machine went to sleep"),
+    1017: Eviction("StartdReleaseCommand", "its claim was released"),
+    1018: Eviction("StartdPreemptingClaimRank", "the machine's RANK preferred another job"),
+    1019: Eviction("StartdPreemptingClaimUserPrio", "a user with a better priority took its slot"),
+    1020: Eviction("VMError", "its virtual machine failed"),
+    1021: Eviction("ContainerError", "its container failed"),
+    1022: Eviction("ScheddVacate", "its schedd vacated it"),
+    1037: Eviction("StartdRehoming", "the machine was moved to another schedd"),
+}
+
+
+def eviction_code(last: int, counts: dict[str, int]) -> int:
+    """Returns the commonest reason if the schedd counts them, or else the last, or else 0."""
+    known = {code: counts[each.name] for code, each in EVICTIONS.items() if each.name in counts}
+    return max(known, key=known.__getitem__, default=last if last in EVICTIONS else 0)

@@ -18,6 +18,7 @@ _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
 # These have a value only in a match, so their text stands for them.
 _AS_WRITTEN = {"Requirements"}
 _MAX_LONG_TEXT = 1 << 22
+_COUNT = re.compile(r"\b(\w+) = (\d{1,9})\b", re.ASCII)
 # Every slot has some, such as a vacate time of 10 * 60.
 _ARITHMETIC = re.compile(r"(?:\d{1,9}|\(\d{1,9}\))(?: ?[*+/] ?[1-9]\d{0,8}){1,9}", re.ASCII)
 
@@ -71,6 +72,12 @@ def _text_of(ad: ClassAd, attribute: str) -> str | None:
         return None
 
 
+def _counts(ad: ClassAd, attribute: str) -> dict[str, int]:
+    """Returns the whole numbers in a nested ad, such as NumVacatesByReason."""
+    text = (_text_of(ad, attribute) or "")[:MAX_TEXT]
+    return {name: int(count) for name, count in _COUNT.findall(text)}
+
+
 @lru_cache
 def _constant(arithmetic: str) -> Any:
     return evaluate(ExprTree(arithmetic), ClassAd())
@@ -80,6 +87,9 @@ def _evaluated(ad: ClassAd, into: type[Ad]) -> dict[str, Any]:
     # Any attribute may be an expression, undefined, huge or of the wrong type.
     plain: dict[str, Any] = {}
     for attribute, wanted in _types(into).items():
+        if wanted == dict[str, int]:
+            plain[attribute] = _counts(ad, attribute)
+            continue
         value = (_text_of if attribute in _AS_WRITTEN else value_of)(ad, attribute)
         if isinstance(value, str):
             if wanted is str:
