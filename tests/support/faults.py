@@ -103,7 +103,7 @@ class Faults:
         account.give(spool)
         self.restart(schedd)
 
-    def run_twice(self, schedd="ap1", **options):
+    def run_twice(self, schedd="ap1", wait=True, **options):
         """Returns a job that runs on two slots, because its schedd went back to an old queue."""
         queue = self.daemon(schedd).directory / "spool" / "job_queue.log"
         job = self.submit_job(schedd=schedd, hold=True, **options)
@@ -114,10 +114,10 @@ class Faults:
         queue.write_bytes(before_it_ran)
         self.restart(schedd)
         self.tool("condor_release", job_id(job), on=schedd)
-        self.wait_until_running({job})
-        wait_for(
-            lambda: len(self.ads("startd", f'GlobalJobId == "{job}" && Activity == "Busy"')) > 1
-        )
+        if wait:
+            self.wait_until_running({job})
+            its_slots = f'GlobalJobId == "{job}" && Activity == "Busy"'
+            wait_for(lambda: len(self.ads("startd", its_slots)) > 1)
         return job
 
     def swallow_updates(self, startd, to=None):
@@ -132,13 +132,14 @@ class Faults:
         for relay in self.daemon(startd).relays.values():
             relay.deliver()
 
-    def invalidate(self, name, kind="startd", collector="cm1"):
+    def invalidate(self, name, kind="startd", collector="cm1", wait=True):
         """Removes one slot's or schedd's ad, by Name, while its daemon lives on."""
         target = {"startd": "Machine", "schedd": "Scheduler"}[kind]
         query = f'MyType = "Query"\nTargetType = "{target}"\nName = "{name}"\n'
         query += f'Requirements = TARGET.Name == "{name}"\n'
         self.advertise(f"INVALIDATE_{kind.upper()}_ADS", query, collector)
-        wait_for(lambda: not self.ads(kind, f'Name == "{name}"', collector))
+        if wait:
+            wait_for(lambda: not self.ads(kind, f'Name == "{name}"', collector))
 
     def advertise(self, command, ads, collector="cm1"):
         """Sends ads in `-long` form, with blank lines between them, to a collector."""
