@@ -10,6 +10,12 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    for table, names in (
+        ("silences", "names check_name reason who since until ended ended_by"),
+        ("forgotten", "kind name who since"),
+    ):
+        texts = (Column(name, Text) for name in names.split())
+        op.create_table(table, Column("id", Integer, primary_key=True), *texts)
     op.add_column("findings", Column("began", Text))
     op.execute("UPDATE findings SET began = since")
     _add_incidents()

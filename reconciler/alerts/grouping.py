@@ -45,13 +45,21 @@ def advance(
 ) -> dict[str, AlertState]:
     """Returns the alerts after this cycle. Those to announce have `announced` set to `clock`."""
     wanted = {
-        cause: (labels_of(cause, of[0].severity, settings), wording.of_findings(of, settings))
-        for cause, of in _causes(report).items()
+        cause: (
+            labels_of(cause, of[0].severity, settings),
+            wording.of_findings(of, cause[2], settings),
+        )
+        for cause, of in _causes(each for each in report.findings if not each.ignored).items()
+    }
+    silenced = {
+        cause: wording.of_silence(of[0], report.silences)
+        for cause, of in _causes(report.newly_silenced).items()
+        if cause not in wanted
     }
     # Resolved alerts about the reconciler are forgotten here, with those about the pool.
     own = {key: alert for key, alert in before.items() if is_own(alert) and alert.firing}
     others = {key: alert for key, alert in before.items() if key not in own}
-    return own | _advance(others, wanted, settings, clock, report.finished)
+    return own | _advance(others, wanted, silenced, settings, clock, report.finished)
 
 
 def advance_own(
@@ -73,12 +81,13 @@ def advance_own(
             labels_of(cause, fault.severity, settings),
             wording.of_fault(fault, settings),
         )
-    return of_pool | _advance(own, wanted, settings, clock, now)
+    return of_pool | _advance(own, wanted, {}, settings, clock, now)
 
 
 def _advance(
     before: dict[str, AlertState],
     wanted: dict[Cause, _Wanted],
+    silenced: dict[Cause, str],
     settings: Settings,
     clock: float,
     now: datetime,
@@ -90,6 +99,10 @@ def _advance(
         if not alert.firing:
             if alert.told or clock - alert.announced < max(KEEP_RESOLVED, hold):
                 alerts[key] = alert
+        elif why := silenced.get(_cause(alert)):
+            # It ends at once: the wait is only there to see whether a fault comes back.
+            noted = structs.replace(alert, annotations=alert.annotations | {"silenced": why})
+            alerts[key] = _resolved(noted, None, now, clock)
         elif labels == alert.labels:
             alerts[key] = structs.replace(alert, annotations=annotations, quiet_since=None)
         else:
@@ -122,9 +135,8 @@ def is_about_to_resolve(alert: AlertState, settings: Settings, clock: float) -> 
     return alert.firing and quiet_for > QUIET_INTERVALS * settings.interval / 2
 
 
-def _causes(report: Report) -> dict[Cause, list[Finding]]:
+def _causes(told: Iterable[Finding]) -> dict[Cause, list[Finding]]:
     causes: dict[Cause, list[Finding]] = {}
-    told = (each for each in report.findings if not each.ignored)
     groups = gather(((each.check, each.blame.name, _owner(each)), each) for each in told)
     for (check, daemon, owner), findings in groups.items():
         causes.setdefault((check, wording.name(daemon), wording.name(owner)), []).extend(findings)

@@ -47,6 +47,11 @@ def notes(message: dict[str, Any], room: int) -> list[Note]:
     alerts, others = message["alerts"], message.get("otherAlerts", [])
     group, unnamed = message["groupLabels"], message["truncatedAlerts"] - len(others)
     links = f"Remedies: {message['externalURL']}/\nAbout: {alerts[0]['annotations']['runbook_url']}"
+    fires_alone = alerts[0]["status"] == "firing" and not (alerts[1:] or others)
+    silence = alerts[0]["annotations"].get("silence") if fires_alone else None
+    # It is given only if no chat would alter it, and if it leaves room for the alert.
+    if silence and silence == without_markup(silence) and 6 * len(silence) < room:
+        links += f"\nTo silence: {silence}"
     named = [*map(change_and_daemon, alerts), *others]
     # The end of an alert is not worth a line beside the one that takes its place.
     needless = {(_CHANGED, daemon) for change, daemon in named if change.lower() in WORST_FIRST}
@@ -103,11 +108,12 @@ def _listed(names: Iterable[tuple[str, str]]) -> str:
 
 
 def _level(alert: dict[str, Any]) -> str:
-    return str(alert["labels"]["severity"]) if alert["status"] == "firing" else "resolved"
+    if alert["status"] == "firing":
+        return str(alert["labels"]["severity"])
+    return "silenced" if "silenced" in alert["annotations"] else "resolved"
 
 
 def _line(alert: dict[str, Any]) -> str:
     (change, daemon), annotations = change_and_daemon(alert), alert["annotations"]
-    return without_markup(
-        f"{change} {daemon}: {annotations.get('superseded', annotations['summary'])}"
-    )
+    said = annotations.get("silenced") or annotations.get("superseded") or annotations["summary"]
+    return without_markup(f"{change} {daemon}: {said}")

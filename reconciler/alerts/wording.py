@@ -1,8 +1,11 @@
 """Words an alert. Its size is bounded, however many findings it has and whatever their ads hold."""
 
+from collections.abc import Sequence
+
 from reconciler.alerts.own_faults import Fault
 from reconciler.config import Settings
 from reconciler.model.finding import Finding
+from reconciler.model.silence import About, Silence, covering, silence_command
 from reconciler.model.text import comment, printable
 
 MAX_SUBJECTS = 5
@@ -30,10 +33,19 @@ def annotations(
     }
 
 
-def of_findings(findings: list[Finding], settings: Settings) -> dict[str, str]:
+def of_findings(findings: list[Finding], owner: str, settings: Settings) -> dict[str, str]:
+    """Words one alert. `owner` is its label of that name, or ""."""
     subjects = ", ".join(name(finding.subject.name) for finding in findings[:MAX_SUBJECTS])
     runbook = settings.check_url(findings[0].check)
-    return annotations(findings[0].summary, subjects, _remedy(findings), runbook, len(findings))
+    worded = annotations(findings[0].summary, subjects, _remedy(findings), runbook, len(findings))
+    return worded | {"silence": silence_command(owner or findings[0].blame.name, findings)}
+
+
+def of_silence(finding: Finding, silences: Sequence[Silence]) -> str:
+    """Returns why the alert of a finding that is now covered has ended."""
+    reason = _clipped(finding.ignored or "", MAX_REASON)
+    found = covering(silences, About.finding(finding))
+    return f"The fault is not mended. It is {found.label if found else 'silenced'}: {reason}"
 
 
 def of_fault(fault: Fault, settings: Settings) -> dict[str, str]:

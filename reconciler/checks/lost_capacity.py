@@ -12,6 +12,7 @@ from reconciler.model.action import Advice
 from reconciler.model.finding import Cost, Description, Loss, Suspicion, WastedStartd
 from reconciler.model.groups import gather
 from reconciler.model.names import host_of, in_natural_order, names_of_host
+from reconciler.model.silence import About, covering
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.subject import Subject
@@ -87,6 +88,7 @@ def _missing(pool: Snapshot, grace: int, dark: set[str]) -> Iterator[_Lost]:
     if not pool.site.expected_machines:
         return
     here = {*dark, *pool.slots, *pool.listed_cores, *(each.name for each in pool.out_of_scope())}
+    here |= {each.name for each in pool.memory.forgotten if each.kind == "startd"}
     absent = pool.site.expected_machines - {*names_of_host(name) for name in here}
     known = gather((host, name) for name in pool.startds for host in names_of_host(name))
     sizes = [each.cores for each in pool.memory.daemons.values() if each.cores]
@@ -119,9 +121,12 @@ def _without_ignored(
     """Leaves out a machine that a rule covers, or whose being dark is ignored in another check."""
     ignored = {cost.startd for cost in costs if cost.finding.ignored and cost.finding.loss.startds}
     # A rule that covers this whole finding must still leave it something to show.
-    if not pool.site.ignores(NAME, pool.site.name, None, today):
+    silences = pool.silences(today)
+    if not covering(silences, About(NAME, pool.site.name)):
         startds = {each.startd for each in lost}
-        ignored |= {name for name in startds if pool.site.ignores(NAME, name, host_of(name), today)}
+        ignored |= {
+            name for name in startds if covering(silences, About(NAME, name, host_of(name)))
+        }
     return [each for each in lost if each.startd not in ignored]
 
 

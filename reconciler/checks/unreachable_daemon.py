@@ -55,6 +55,8 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
 
 
 def _should_answer(pool: Snapshot, startd: StartdView) -> bool:
+    if pool.is_forgotten(startd.source):
+        return False
     # A firewall looks like a dead startd, but accepts no connection and never let an answer by.
     if pool.memory.suspects(NAME, str(startd.source)):
         return True

@@ -13,10 +13,12 @@ from reconciler.cli import (
     check_config,
     demo,
     explain,
+    forget,
     history,
     repair,
     report,
     run,
+    silence,
     test_alert,
 )
 from reconciler.model.errors import COULD_NOT_TELL, UserError
@@ -40,6 +42,8 @@ commands.add_command(demo.demo)
 commands.add_command(run.run)
 commands.add_command(history.history)
 commands.add_command(report.report)
+commands.add_command(silence.silence)
+commands.add_command(forget.forget)
 commands.add_command(check_config.check_config)
 commands.add_command(test_alert.send_test_alert)
 

@@ -11,7 +11,7 @@ lazy from msgspec import structs
 from reconciler.cli import options, output
 from reconciler.model.errors import EXIT_CODES
 from reconciler.model.text import printable
-lazy from reconciler.cli import saved
+lazy from reconciler.cli import saved, service_silences
 lazy from reconciler.cli.terminal import print_report
 lazy from reconciler.config import Settings
 lazy from reconciler.cycle import cycle
@@ -42,6 +42,7 @@ def _file_option[F: Callable[..., int]](name: str, tool: str) -> Callable[[F], F
 @_file_option("--slots", "condor_status")
 @_file_option("--direct", "condor_status -direct")
 @options.config
+@options.database
 @options.settle
 @options.as_json
 def check(
@@ -51,6 +52,7 @@ def check(
     slots: Files,
     direct: Files,
     config: Path | None,
+    database: Path | None,
     settle: float | None,
     as_json: bool,
 ) -> int:
@@ -69,6 +71,8 @@ def check(
         )
     if (capture or files) and (collectors or settle is not None):
         raise click.UsageError("--pool and --settle are for a live pool, not for what was saved.")
+    if (capture or files) and database:
+        raise click.UsageError("--database is for a live pool, not for what was saved.")
     # The process is about to end, and collecting among this many ads is slow.
     gc.disable()
     if capture or files:
@@ -78,9 +82,11 @@ def check(
 
     workers = live_workers()
     given = options.as_words(collectors, config)
-    config = options.for_live_pool(config, collectors)
-    settings = options.settings(config, collectors=collectors, settle=settle)
-    return check_once(workers, settings, None, as_json, given)
+    given += ("--database", str(database)) if database else ()
+    chosen = options.for_live_pool(config, collectors)
+    settings = options.settings(chosen, collectors=collectors, settle=settle)
+    silenced = service_silences.memory_for(Reader(workers, settings), config, database)
+    return check_once(workers, settings, None, as_json, given, silenced)
 
 
 def check_once(
@@ -89,11 +95,12 @@ def check_once(
     as_of: datetime | None,
     as_json: bool,
     given: tuple[str, ...] = (),
+    silenced: Memory | None = None,
 ) -> int:
     """Prints one cycle's report. Saved ads are dated `as_of`, so they read the same on any day."""
 
     with output.progress() as show:
-        report, _, pool = cycle(Reader(workers, settings, progress=show), Memory())
+        report, _, pool = cycle(Reader(workers, settings, progress=show), silenced or Memory())
     _never_free(pool)
     if as_of:
         dated = tuple(

@@ -10,6 +10,7 @@ from reconciler.cli import options, output
 from reconciler.model.errors import UserError
 from reconciler.model.text import duration
 lazy from reconciler.checks import refill_grace
+lazy from reconciler.cli import service_silences
 lazy from reconciler.cli.explanation import print_explanation
 lazy from reconciler.config import Settings
 lazy from reconciler.cycle.contact import contact
@@ -24,21 +25,29 @@ lazy from reconciler.sources.reader import Reader
 @click.argument("subject", metavar="JOB|SLOT|MACHINE")
 @options.pool
 @options.config
+@options.database
 @options.as_json
-def explain(subject: str, collectors: tuple[str, ...], config: Path | None, as_json: bool) -> int:
+def explain(
+    subject: str,
+    collectors: tuple[str, ...],
+    config: Path | None,
+    database: Path | None,
+    as_json: bool,
+) -> int:
     """Show what each daemon says of a job, slot or machine, and why an idle job waits.
 
     Name a job as 134.67, 134 or by its GlobalJobId, a slot as slot1@ep8, and a machine as ep8.
     """
     workers = live_workers()
     gc.disable()
-    config = options.for_live_pool(config, collectors)
-    reader = Reader(workers, options.settings(config, collectors=collectors))
+    chosen = options.for_live_pool(config, collectors)
+    reader = Reader(workers, options.settings(chosen, collectors=collectors))
+    silenced = service_silences.memory_for(reader, config, database)
     with output.progress() as show:
         show("Asking the pool")
         daemons = contact(reader, reader.collector_addresses())
         try:
-            explanation = explanation_of(subject, reader, daemons)
+            explanation = explanation_of(subject, reader, daemons, silenced)
         except UserError as refusal:
             raise UserError(
                 "\n".join([str(refusal), *_caveats(daemons, reader.settings)])

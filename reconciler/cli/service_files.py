@@ -16,6 +16,10 @@ def settings_path() -> Path:
     return _root() / "etc/htcondor-reconciler/reconciler.toml"
 
 
+def database_path() -> Path:
+    return _root() / "var/lib/htcondor-reconciler/reconciler.db"
+
+
 def settings_file(config: Path | None, unless: str | None = None) -> Path | None:
     """Returns the file given with --config, or else the service's if this account can read it.
 
@@ -39,12 +43,12 @@ def settings_file(config: Path | None, unless: str | None = None) -> Path | None
 
 def database(settings: Settings, config: Path | None) -> Path:
     """Returns the database to read. `config` is the file that the user named, if any."""
-    if config and os.path.realpath(config) != os.path.realpath(settings_path()):
+    if _is_another(config):
         return settings.database
     if "database" in settings.model_fields_set:
         _say(f"Using the service's database, {settings.database}")
         return settings.database
-    own, services = settings.database, _root() / "var/lib/htcondor-reconciler/reconciler.db"
+    own, services = settings.database, database_path()
     if not may_exist(services):
         return own
     has_own = own != services and os.access(own, os.R_OK)
@@ -57,6 +61,17 @@ def database(settings: Settings, config: Path | None) -> Path:
         raise UserError(f"This account {refusal}")
     _say(f"Using {own}: this account {refusal}")
     return own
+
+
+def readable_database(settings: Settings, config: Path | None) -> Path | None:
+    """Returns what `database` would, if it can be read. It says and raises nothing."""
+    is_named = _is_another(config) or "database" in settings.model_fields_set
+    paths = (settings.database,) if is_named else (database_path(), settings.database)
+    return next((path for path in paths if os.access(path, os.R_OK)), None)
+
+
+def _is_another(config: Path | None) -> bool:
+    return bool(config and os.path.realpath(config) != os.path.realpath(settings_path()))
 
 
 def _root() -> Path:

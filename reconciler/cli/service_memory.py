@@ -9,7 +9,7 @@ from reconciler.config import Settings
 from reconciler.config import load as load_settings
 from reconciler.model.errors import UserError
 from reconciler.model.memory import Memory
-from reconciler.model.names import bracketed
+from reconciler.model.names import is_same_pool
 from reconciler.store.history import History
 
 
@@ -39,7 +39,7 @@ def load(
         return None, Memory()
     with History(path) as history:
         memory = history.memory()
-    watched = {bracketed(each.name).lower() for each in memory.daemons if each.kind == "collector"}
-    if watched and watched.isdisjoint(bracketed(address).lower() for address in collectors):
+    watched = [each.name for each in memory.daemons if each.kind == "collector"]
+    if not is_same_pool(watched, collectors):
         return None, Memory()
     return path, memory

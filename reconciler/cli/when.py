@@ -1,6 +1,7 @@
-"""Reads a moment in the past, as people type one. Without a zone it is local time."""
+"""Reads a moment in the past or a length of time, as people type them. The zone may be left out."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 
 from reconciler.model.errors import UserError
@@ -20,6 +21,7 @@ _UNITS = {
     for spelling in spellings.split()
 }
 _AMOUNT = r"(\d+(?:\.\d+)?) ?([a-z]+)"
+_AMOUNTS = rf"(?:{_AMOUNT},? ?)+"
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _MAX_LENGTH = 100
 _EXAMPLES = (
@@ -45,15 +47,30 @@ def parse(text: str, now: datetime, option: str = "--since") -> datetime:
     raise UserError(f"{option} {typed}: {problem}. {_EXAMPLES}")
 
 
+def length(text: str) -> float:
+    """Returns the seconds in a text such as "1h 30m", up to a year. Raises UserError."""
+    typed = " ".join(text[: _MAX_LENGTH + 1].split())
+    if re.search(r"\d ?M\b", typed):
+        raise UserError(f"--for {typed}: M could be minutes or months. Write min or mo.")
+    with suppress(KeyError):
+        is_length = len(text) <= _MAX_LENGTH and re.fullmatch(_AMOUNTS, typed.lower())
+        if is_length and 1 <= (seconds := _seconds(typed.lower())) <= _UNITS["year"]:
+            return seconds
+    raise UserError(f"--for {typed}: write a time from 1s to 1y, such as 30m, 2h or 3d.")
+
+
+def _seconds(amounts: str) -> float:
+    return sum(float(n) * _UNITS[unit] for n, unit in re.findall(_AMOUNT, amounts))
+
+
 def _moment(text: str, now: datetime) -> datetime:
     if text == "now":
         return now
     if re.fullmatch(r"@?\d{10}(\.\d+)?", text):
         return datetime.fromtimestamp(float(text.lstrip("@")), UTC)
     amounts = re.sub(r"^(?:-|now ?- ?)| ago$", "", re.sub(r"^(?:an?|last) (?=\D)", "1", text))
-    if re.fullmatch(rf"(?:{_AMOUNT},? ?)+", amounts) and not re.match(r"\d{8}t", text):
-        seconds = sum(float(n) * _UNITS[unit] for n, unit in re.findall(_AMOUNT, amounts))
-        return now - timedelta(seconds=seconds)
+    if re.fullmatch(_AMOUNTS, amounts) and not re.match(r"\d{8}t", text):
+        return now - timedelta(seconds=_seconds(amounts))
     text = re.sub(r"\b(?<!:)(?=\d:\d\d)", "0", re.sub(r" ?(?:utc|gmt)$", "z", text)).upper()
     # As `history` and `date` print it.
     text = text.removesuffix(f" {now:%Z}")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
-from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
@@ -31,7 +30,7 @@ from reconciler.config.section import (
 )
 from reconciler.config.web import BaseUrl, Web, own_url
 from reconciler.model.finding import Severity
-from reconciler.model.names import number_of
+from reconciler.model.silence import Silence
 from reconciler.model.source import Target
 
 _HOST_AND_PORT = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::(\d{1,5}))?"
@@ -113,14 +112,6 @@ class Rule(CheckSettings):
     remedy: str | None = None
 
 
-def _matches(pattern: str, name: str) -> bool:
-    """Matches the name, a host's short name, or a job's number."""
-    if "#" in name:
-        number = number_of(name)
-        return fnmatchcase(name, pattern) or pattern in (number, number.partition(".")[0])
-    return fnmatchcase(name, pattern) or fnmatchcase(name.partition(".")[0], pattern)
-
-
 class Ignore(Section):
     """Covers the findings that match all of its patterns."""
 
@@ -149,10 +140,14 @@ class Ignore(Section):
             raise ValueError("give at least one of check, subject and machine")
         return self
 
-    def covers(self, check: str, subject: str, machine: str | None, now: datetime) -> bool:
-        patterns = (self.check, check), (self.subject, subject), (self.machine, machine or "")
-        return (self.until is None or now < self.until.astimezone()) and all(
-            _matches(pattern.lower(), text.lower()) for pattern, text in patterns if pattern
+    def as_silence(self) -> Silence:
+        until = self.until and self.until.astimezone()
+        return Silence(
+            check=self.check,
+            subject=self.subject,
+            machine=self.machine,
+            reason=self.reason,
+            until=until,
         )
 
 
@@ -233,12 +228,6 @@ class Settings(Section):
     @property
     def base_url(self) -> str:
         return self.docs_url or own_url(*self.listen)
-
-    def reason_to_ignore(
-        self, check: str, subject: str, machine: str | None, now: datetime
-    ) -> str | None:
-        covering = (rule for rule in self.ignore if rule.covers(check, subject, machine, now))
-        return next((rule.reason for rule in covering), None)
 
     def check_url(self, name: str) -> str:
         return f"{self.base_url}/checks/{name}"

@@ -49,7 +49,7 @@ def cycle(reader: Reader, memory: Memory, only: Collection[str] = ()) -> Outcome
 
     today = datetime.now(UTC)
     known = daemons.remember(pool, settings.forget_after)
-    findings, watches, closed = lifecycle.advance(pool, runner, first, known, settings, today)
+    findings, watches, closed = lifecycle.advance(pool, runner, first, known, today)
     memory = Memory(
         clock=reader.now(),
         findings=findings,
@@ -57,6 +57,8 @@ def cycle(reader: Reader, memory: Memory, only: Collection[str] = ()) -> Outcome
         daemons=known,
         states=runner.states(pool),
         read_of_jobs=pool.idle.read_of_jobs or memory.read_of_jobs,
+        silences=memory.silences,
+        forgotten=memory.forgotten,
     )
     report = reporting.report(pool, runner, memory, closed, waited, today, settings)
     return Outcome(report, memory, pool)

@@ -20,6 +20,8 @@ def remember(pool: Snapshot, forget_after: float) -> dict[Source, KnownDaemon]:
     blind = not pool.complete_collectors()
     dark = dark_machines.dark_startds(pool)
     for view in pool.views():
+        if pool.is_forgotten(view.source):
+            continue
         present = view.answered or _is_listed(view, pool)
         daemon = _updated(view, pool, present or blind)
         several = isinstance(view, StartdView) and view.trusted and len(view.processes) > 1

@@ -7,8 +7,7 @@ from msgspec import structs
 
 from reconciler.checks.common import remedies
 from reconciler.checks.common.check import Check
-from reconciler.config import Settings
-from reconciler.cycle import lost_cores
+from reconciler.cycle import lost_cores, silencing
 from reconciler.cycle.daemons import unread_namesakes
 from reconciler.cycle.runner import CheckRunner
 from reconciler.model.finding import (
@@ -56,9 +55,9 @@ def advance(
     runner: CheckRunner,
     first_look: dict[FindingKey, str],
     known: dict[Source, KnownDaemon],
-    settings: Settings,
     today: datetime,
 ) -> tuple[dict[FindingKey, OpenFinding], dict[FindingKey, Watch], list[Closed]]:
+    silences = pool.silences(today)
     findings, closed = dict(pool.memory.findings), []
     for key, standing in pool.memory.findings.items():
         if (suspicion := runner.current.get(key)) and _is_replaced(suspicion, standing, pool):
@@ -71,9 +70,13 @@ def advance(
             if (key[0] in sums) != summing_up:
                 continue
             if how := _closing(key, standing, pool, runner, known):
-                closed.append(Closed(findings.pop(key).finding, how))
+                finding = findings.pop(key).finding
+                why = silencing.of_parts(finding, findings, silences) if summing_up else None
+                if why:
+                    finding, how = structs.replace(finding, ignored=why), "expired"
+                closed.append(Closed(finding, how))
             else:
-                findings[key] = _with_ignore_rules(standing, settings, today)
+                findings[key] = silencing.marked(standing, silences)
 
     sums = {name for name, check in runner.checks.items() if check.sum_up}
     update(first_look, summing_up=False)
@@ -250,11 +253,3 @@ def _finding(
         loss=why.loss,
         owned=of.owned is not None,
     )
-
-
-def _with_ignore_rules(standing: OpenFinding, settings: Settings, today: datetime) -> OpenFinding:
-    finding = standing.finding
-    reason = settings.reason_to_ignore(finding.check, finding.subject.name, finding.machine, today)
-    if reason == finding.ignored:
-        return standing
-    return structs.replace(standing, finding=structs.replace(finding, ignored=reason))

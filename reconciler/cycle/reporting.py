@@ -5,6 +5,7 @@ from datetime import datetime
 
 from reconciler.checks.common.check import Check
 from reconciler.config import Settings
+from reconciler.cycle import silencing
 from reconciler.cycle.runner import CheckRunner
 from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
@@ -41,6 +42,10 @@ def report(
         settle_seconds=waited,
         findings=tuple(by_worst_cause(findings)),
         closed=tuple(closed),
+        silences=tuple(pool.silences(today)),
+        newly_silenced=silencing.newly_covered(
+            [*findings, *(c.finding for c in closed)], pool.memory
+        ),
         sources=tuple(
             SourceStatus(view.source.kind, view.name, view.state, _reason(view), view.seconds)
             for view in pool.views()

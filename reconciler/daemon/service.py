@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 
 import structlog
@@ -145,7 +146,13 @@ class Service:
             with self._saving:
                 self._save(lambda: self._store.save_alerts(self.alerter.memory()))
 
+    def _read_silences(self) -> None:
+        """Keeps those that were last read if this fails. The save then fails too, and says why."""
+        with self._saving, suppress(UserError):
+            self._memory = self._store.with_silences(self._memory)
+
     def _cycle(self) -> None:
+        self._read_silences()
         clock = time.monotonic() - self._clock_origin
         reader = FailureNotingReader(self._workers, self.settings, rotate=True, clock_start=clock)
         report, memory, pool = cycle(reader, self._memory)

@@ -38,7 +38,7 @@ _NOTABLE_SKEW = 5
 _SIBLINGS = 5
 
 
-def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation:
+def explanation_of(typed: str, reader: Reader, daemons: Snapshot, silenced: Memory) -> Explanation:
     """Explains what the typed id names, given the collectors' daemon ads. Raises UserError."""
     lookup = Lookup(reader, daemons)
     focus = lookup.find(typed)
@@ -46,7 +46,7 @@ def explanation_of(typed: str, reader: Reader, daemons: Snapshot) -> Explanation
     focused.silent_collectors = {
         name: view for name, view in daemons.collectors.items() if view.failure is Failure.TIMED_OUT
     }
-    report, _, pool = cycle(focused, Memory())
+    report, _, pool = cycle(focused, silenced)
 
     compare = comparing.of_job if focus.kind == "job" else comparing.of_place
     comparisons = compare(pool, focus.name)

@@ -139,7 +139,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     loss: Loss = Loss()
     # The cores of its loss that no finding before it has counted.
     cores: int = 0
-    # The reason given by the ignore rule that covers it.
+    # The reason given by the silence or ignore rule that covers it.
     ignored: str | None = None
     # Whether it is about one owner's jobs, so that its alert names the owner.
     owned: bool = False

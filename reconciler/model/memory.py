@@ -4,12 +4,13 @@ Times here are on the watch clock: seconds for which the pool has been watched. 
 and stands still while the product is stopped or its host sleeps.
 """
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, convert, field
 
 from reconciler.model.finding import Confidence, Finding, FindingKey
 from reconciler.model.signals import StartdSignals
+from reconciler.model.silence import Silence
 from reconciler.model.source import Failure, Source
 
 
@@ -76,6 +77,13 @@ class KnownDaemon(Struct, frozen=True, kw_only=True):
     count_rose: float | None = None
 
 
+class Forgotten(NamedTuple):
+    """When `forget` retired a daemon, as the database has it and in seconds before this cycle."""
+
+    since: str
+    age: float
+
+
 _NEW_DAEMON = KnownDaemon(address="", last_seen=0)
 
 
@@ -88,6 +96,9 @@ class Memory(Struct, frozen=True, kw_only=True):
     states: dict[str, Any] = {}
     # The job attributes that slots and schedds refer to, so that a queue is read once. Not stored.
     read_of_jobs: tuple[str, ...] = ()
+    # What `silence` and `forget` have written. `run` reads them anew for each cycle.
+    silences: tuple[Silence, ...] = ()
+    forgotten: dict[Source, Forgotten] = {}
 
     def state[S: CheckState](self, check: str, of: type[S]) -> S:
         kept = self.states.get(check, {})

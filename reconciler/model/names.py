@@ -1,6 +1,7 @@
 """What HTCondor's names, job ids and addresses reveal."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -72,6 +73,12 @@ def bracketed(address: str) -> str:
     place, mark, options = address.strip("<>").partition("?")
     port = "" if ":" in place.rpartition("]")[2] else ":9618"
     return f"<{place}{port}{mark}{options}>"
+
+
+def is_same_pool(collectors: Iterable[str], others: Iterable[str]) -> bool:
+    """Returns whether two lists of collectors share one. An empty list rules out no pool."""
+    ours, theirs = ({bracketed(each).lower() for each in of} for of in (collectors, others))
+    return not (ours and theirs and ours.isdisjoint(theirs))
 
 
 def is_numeric(address: str) -> bool:

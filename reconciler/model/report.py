@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from reconciler.model.finding import Closed, Finding
 from reconciler.model.groups import gather
+from reconciler.model.silence import Silence
 from reconciler.model.source import DaemonKind, Source, State
 
 Verdict = Literal["clean", "warning", "critical", "unknown"]
@@ -65,6 +66,9 @@ class Report(Struct, frozen=True, kw_only=True):
     # Every open finding, worst first. One that has not changed is the same object as last cycle.
     findings: tuple[Finding, ...]
     closed: tuple[Closed, ...]
+    # The silences and ignore rules that hold, and the findings that they began to cover just now.
+    silences: tuple[Silence, ...] = ()
+    newly_silenced: tuple[Finding, ...] = ()
     # Each collector and schedd, and each startd that was asked and failed.
     sources: tuple[SourceStatus, ...]
     # One for each enabled check and site rule.

@@ -23,6 +23,7 @@ from reconciler.model.names import (
     startd_of,
 )
 from reconciler.model.rule_matches import RuleMatches
+from reconciler.model.silence import Silence
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import CollectorView, ScheddView, StartdView, View, Vouches
 
@@ -94,8 +95,7 @@ class Site(NamedTuple):
     name: str = "htcondor"
     # In lower case.
     expected_machines: frozenset[str] = frozenset()
-    # Takes a check, a subject, a machine and the date. Returns the reason to ignore that, if any.
-    ignores: Callable[[str, str, str | None, datetime], str | None] = lambda *_: None
+    ignore_rules: tuple[Silence, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,23 @@ class Snapshot:
     def schedd_ad(self, name: str) -> tuple[CollectorView, DaemonAd] | None:
         ads = [(c, c.schedds[name]) for c in self.collectors.values() if name in c.schedds]
         return min(ads, key=lambda pair: pair[0].age(pair[1].heard), default=None)
+
+    def silences(self, today: datetime) -> list[Silence]:
+        """Returns the ignore rules and silences that hold."""
+        both = *self.site.ignore_rules, *self.memory.silences
+        return [each for each in both if each.holds(today)]
+
+    def is_forgotten(self, source: Source) -> bool:
+        """Returns whether `forget` retired the daemon, and it has not been heard from since."""
+        if not (forgotten := self.memory.forgotten.get(source)):
+            return False
+        if source.kind == "schedd":
+            listed = self.schedd_ad(source.name)
+            ages = [listed[0].age(listed[1].heard)] if listed else []
+        else:
+            ages = [listing.age for listing in self.listings.get(source.name, ())]
+        # An ad's age is in whole seconds.
+        return not self.answered(source) and all(age + 2 > forgotten.age for age in ages)
 
     def startd_of(self, slot_name: str) -> StartdView | None:
         return self.startds.get(startd_of(slot_name))

@@ -1,11 +1,8 @@
 """Records each step before and after it is taken: in the system log, and in the history."""
 
 import json
-import os
-import pwd
 import syslog
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,13 +11,13 @@ from msgspec import to_builtins
 from reconciler.model.errors import UserError
 from reconciler.model.finding import timestamp
 from reconciler.repair.plan import Step
-from reconciler.store import repairs
+from reconciler.store import beside, repairs
 from reconciler.store.repairs import Repair
 
 
 class Journal:
     def __init__(self, database: Path | None, warn: Callable[[str], None]) -> None:
-        self._database, self._warn, self._who = database, warn, _who()
+        self._database, self._warn, self._who = database, warn, beside.who()
         self._rows: dict[Step, int] = {}
         syslog.openlog("htcondor-reconciler", syslog.LOG_PID, syslog.LOG_DAEMON)
 
@@ -57,12 +54,3 @@ class Journal:
             self._warn(f"{error} The repairs go on, and the system log has them.")
             self._database = None
             return None
-
-
-def _who() -> str:
-    name = f"uid {os.getuid()}"
-    with suppress(KeyError):
-        name = pwd.getpwuid(os.getuid()).pw_name
-    # Only root's environment can be trusted to say that.
-    by = os.environ.get("SUDO_USER") if os.getuid() == 0 else None
-    return f"{by} as {name}" if by else name

@@ -99,7 +99,8 @@ class Reader:
     def _survey(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
         """Reads the collectors and schedds, and locates the startds without asking them."""
         expected = frozenset(self.settings.scope.expected_machines)
-        site = Site(self.settings.pool, expected, self.settings.reason_to_ignore)
+        ignored = tuple(rule.as_silence() for rule in self.settings.ignore)
+        site = Site(self.settings.pool, expected, ignored)
         pool = Snapshot(memory=memory, began=self.now(), elastic=self.settings.elastic, site=site)
         self._progress("Asking the collectors for their daemons")
         pool = replace(pool, collectors=self.ask_collectors(self.collector_addresses()))

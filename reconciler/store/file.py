@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 from pathlib import Path
+from typing import Literal
 
 from reconciler.model.errors import UserError
 from reconciler.store import identity, lock, sqlite, upgrading
@@ -30,7 +31,7 @@ class DatabaseFile:
             self._driver.execute("PRAGMA journal_mode = WAL")
             self._driver.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
             self._page_size: int = self._driver.execute("PRAGMA page_size").fetchone()[0]
-            self._commits_of_others = self._data_version()
+            self._commits_of_others = self._count_commits()
             self._wal = held.enter_context(Path(f"{path}-wal").open("r+b"))
             self._wal_and_shm = self._wal_and_shm_inodes()
             self._as_we_left_it = self._size_and_mtime()
@@ -57,10 +58,12 @@ class DatabaseFile:
             deleted, self._pid_file = self._pid_file, lock.write_pid_file(self._path)
             deleted.close()
 
-    def rows_were_changed(self) -> bool:
-        """Returns whether another program has committed since the last call."""
-        before, self._commits_of_others = self._commits_of_others, self._data_version()
-        return before != self._commits_of_others
+    def other_writer(self) -> Literal["command", "stranger"] | None:
+        """Returns who else has committed since the last call. A command hides a stranger."""
+        before, self._commits_of_others = self._commits_of_others, self._count_commits()
+        if before == self._commits_of_others:
+            return None
+        return "stranger" if before[1] == self._commits_of_others[1] else "command"
 
     def finish_write(self) -> None:
         """Moves the commit from the -wal into the file, so that `loss` sees any later damage."""
@@ -108,8 +111,10 @@ class DatabaseFile:
     def _last_cycle(self) -> list[object]:
         return self._driver.execute("SELECT * FROM last_cycle").fetchall()
 
-    def _data_version(self) -> int:
-        return int(self._driver.execute("PRAGMA data_version").fetchone()[0])
+    def _count_commits(self) -> list[int]:
+        """Returns a number that any other program's commit changes, and one that ours count in."""
+        pragmas = "data_version", "user_version"
+        return [self._driver.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas]
 
     def _wal_and_shm_inodes(self) -> tuple[int | None, int | None]:
         return _inode(Path(f"{self._path}-wal")), _inode(Path(f"{self._path}-shm"))

@@ -113,6 +113,10 @@ class Findings:
             for row_id, check, key, since in connection.execute(open_rows.where(_is_open))
         }
 
+    def saved(self) -> dict[FindingKey, OpenFinding]:
+        """Returns what the open rows are known to hold."""
+        return {key: each.standing for key, each in self._open.items() if each.standing}
+
     def save(
         self,
         standing: Mapping[FindingKey, OpenFinding],

@@ -15,7 +15,8 @@ from reconciler.store.failures import as_user_errors
 from reconciler.store.findings import finding_in
 from reconciler.store.remembered import load_memory
 from reconciler.store.repairs import Repair
-from reconciler.store.tables import findings, last_cycle, repairs
+from reconciler.store.silences import brought_up_to_date
+from reconciler.store.tables import daemons, findings, jobs, last_cycle, repairs
 
 # Each batch has a transaction of its own, so that a pager left open holds no lock.
 _BATCH = 500
@@ -79,6 +80,20 @@ class History:
 
     def has_check(self, name: str) -> bool:
         return bool(self._rows(select(findings.c.id).where(findings.c.check_name == name).limit(1)))
+
+    def silences(self) -> Memory:
+        """Returns a memory that holds only the silences and the forgotten daemons."""
+        with as_user_errors("read", self._path), self._connection.begin():
+            return Memory() if self._is_0001 else brought_up_to_date(Memory(), self._connection)
+
+    def collectors(self) -> list[str]:
+        query = select(daemons.c.name).where(daemons.c.kind == "collector")
+        return [name for (name,) in self._rows(query)]
+
+    def jobs_of_cluster(self, cluster: str) -> list[str]:
+        """Returns the ids of those that were on a slot, or unusual, at the last cycle."""
+        query = select(jobs.c.job).where(jobs.c.job.contains(f"#{cluster}."))
+        return [job for (job,) in self._rows(query)]
 
     def entries(self, since: datetime | None, checks: Collection[str]) -> Iterator[dict[str, Any]]:
         """Yields the JSON of the findings open at any time from `since` on, oldest first."""

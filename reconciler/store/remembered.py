@@ -10,13 +10,13 @@ from reconciler.model.alerts import AlertMemory, AlertState, Message
 from reconciler.model.finding import timestamp
 from reconciler.model.memory import KnownDaemon, Memory, Watch
 from reconciler.model.source import Source
-from reconciler.store import findings, tables
+from reconciler.store import findings, silences, tables
 from reconciler.store.mirror import Mirror
 from reconciler.store.sqlite import to_json
 
 
 def load_memory(connection: Connection) -> Memory:
-    return Memory(
+    memory = Memory(
         clock=connection.scalar(select(tables.last_cycle.c.clock)) or 0.0,
         findings=findings.load_open(connection),
         watches={
@@ -32,6 +32,7 @@ def load_memory(connection: Connection) -> Memory:
             for row in connection.execute(tables.check_states.select())
         },
     )
+    return silences.brought_up_to_date(memory, connection)
 
 
 def load_alerts(connection: Connection) -> AlertMemory:

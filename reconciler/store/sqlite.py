@@ -5,24 +5,34 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import ClauseElement, Connection, NullPool, create_engine, event
+from sqlalchemy import ClauseElement, Connection, NullPool, RootTransaction, create_engine, event
 
 # How long to wait for another program's lock. A cycle is published no later than this.
 _BUSY_TIMEOUT = 2
 
 
-def connect(path: Path, mode: Literal["ro", "rw"]) -> Connection:
+def connect(path: Path, mode: Literal["ro", "rw"], wait: float = _BUSY_TIMEOUT) -> Connection:
     def driver() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(
-            uri, timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=wait, isolation_level=None, check_same_thread=False, uri=True
         )
 
     engine = create_engine("sqlite://", creator=driver, poolclass=NullPool, hide_parameters=True)
+
     # Left to itself, the driver begins no transaction for DDL or a SELECT.
-    begin = "BEGIN" if mode == "ro" else "BEGIN IMMEDIATE"
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    def begin(connection: Connection) -> None:
+        only_reads = connection.info.pop("only_reads", mode == "ro")
+        connection.exec_driver_sql("BEGIN" if only_reads else "BEGIN IMMEDIATE")
+
+    event.listen(engine, "begin", begin)
     return engine.connect()
+
+
+def begin_reading(connection: Connection) -> RootTransaction:
+    """Begins a transaction that waits for no other program's write lock."""
+    connection.info["only_reads"] = True
+    return connection.begin()
 
 
 def driver_of(connection: Connection) -> sqlite3.Connection:

@@ -50,6 +50,14 @@ alerts = _table("alerts", key=Text, memory=Text)
 alerter = _table("alerter", memory=Text)
 outbox = _table("outbox", receiver=Text, created=Text, memory=Text)
 
+# Commands write these, while `run` has the database: see beside.py.
+silences = _table(
+    "silences",
+    **dict.fromkeys(("names", "check_name", "reason", "who", "since", "until"), Text),
+    **dict.fromkeys(("ended", "ended_by"), Text),
+)
+forgotten = _table("forgotten", kind=Text, name=Text, who=Text, since=Text)
+
 findings = _table(
     "findings",
     check_name=Text,

@@ -1,4 +1,4 @@
-"""Loads and saves the state of `run`, through the only connection that writes."""
+"""Loads and saves the state of `run`."""
 
 import contextlib
 import logging
@@ -16,7 +16,7 @@ from reconciler.model.finding import Closed
 from reconciler.model.memory import Memory
 from reconciler.model.report import Report
 from reconciler.model.snapshot import Snapshot
-from reconciler.store import findings, incidents, remembered, repairs
+from reconciler.store import findings, incidents, remembered, repairs, silences, sqlite
 from reconciler.store.failures import as_user_errors
 from reconciler.store.file import DatabaseFile, require_writable
 from reconciler.store.views import Views
@@ -55,6 +55,13 @@ class Store:
             self._tables = _Tables(connection, memory)
             return memory, remembered.load_alerts(connection)
 
+    def with_silences(self, memory: Memory) -> Memory:
+        """Returns the memory with what `silence` and `forget` have written by now."""
+        with as_user_errors("read", self.path):
+            connection = self._opened().connection
+            with sqlite.begin_reading(connection):
+                return silences.brought_up_to_date(memory, connection)
+
     def save(
         self,
         report: Report,
@@ -70,6 +77,9 @@ class Store:
         with self._transaction() as tables:
             findings.prune(tables.connection, now - retention)
             repairs.prune(tables.connection, now - retention)
+            silences.prune(tables.connection, now - retention)
+            back = {each: row for each, row in memory.forgotten.items() if each in memory.daemons}
+            silences.watch_again(tables.connection, back)
             tables.views.save(pool, now)
             brief = tables.findings.save(memory.findings, self._unsaved, now)
             incidents.prune(tables.connection, now - retention)
@@ -108,9 +118,12 @@ class Store:
             require_writable(self.path)
             file.restore_pid_file()
             with file.connection.begin():
-                if file.rows_were_changed():
+                if (writer := file.other_writer()) == "stranger":
                     log.warning("another program changed the database; what is open is rewritten")
                     tables = None
+                elif writer and tables:
+                    # A stranger may have written too, so the rows are compared again.
+                    tables = _Tables(file.connection, Memory(findings=tables.findings.saved()))
                 yield (tables := tables or _Tables(file.connection, Memory()))
             file.finish_write()
         self._tables = tables

@@ -36,7 +36,7 @@ _HELP = {
     "and on the rest.",
     "findings_by_schedd": f"The same findings of the {NAMED_PLACES} schedds with the most, "
     "and of the rest.",
-    "ignored_findings": "Open findings that an ignore rule covers.",
+    "ignored_findings": "Open findings that a silence or an ignore rule covers.",
     "lost_cores": "Cores that do no useful work because of findings that are not ignored.",
     "listed_cores": "Cores that the collectors list.",
     "pool_cores": "The same, and those of dark or missing machines that are listed no more.",

@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from reconciler.config import Settings
 from reconciler.model import ranking
 from reconciler.model.report import Report, SourceStatus
+from reconciler.model.silence import About, covering
 from reconciler.model.source import State
 from reconciler.model.status import Status
 from reconciler.web import browsing, manual, ranked, rendering, tiles, wording
@@ -49,7 +50,10 @@ def findings(report: Report, request: Request) -> Content:
 def finding(report: Report, request: Request) -> Content:
     key = request.query_params.get("check", ""), request.query_params.get("key", "")
     if found := browsing.by_key(report).get(key):
-        return "finding", {"finding": found}
+        return "finding", {
+            "finding": found,
+            "silence": covering(report.silences, About.finding(found)),
+        }
     return "closed", {"check": key[0], "key": key[1], "status_code": 404}
 
 

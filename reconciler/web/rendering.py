@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from reconciler.checks import CHECKS
 from reconciler.model import ranking
 from reconciler.model.finding import timestamp
+from reconciler.model.silence import silence_command
 from reconciler.model.text import counted, duration, printable
 from reconciler.web import tiles, wording
 
@@ -49,6 +50,7 @@ _templates = Environment(
 _templates.globals.update(
     link=_link,
     fact=wording.fact,
+    silence_command=silence_command,
     CHECKS=CHECKS,
     LEVELS=ranking.LEVELS,
     STATES=tiles.STATES,

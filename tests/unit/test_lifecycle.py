@@ -99,9 +99,7 @@ def after_judging(memory, **idle):
     runner.run(pool)
     first = lifecycle.due_for_second_look(runner.current, pool, 0)
     known = daemons.remember(pool, 1000)
-    findings, _, closed = lifecycle.advance(
-        pool, runner, first, known, Settings(), datetime.now(UTC)
-    )
+    findings, _, closed = lifecycle.advance(pool, runner, first, known, datetime.now(UTC))
     return Memory(findings=findings, daemons=known), [each.how for each in closed]
 
 

@@ -6,7 +6,6 @@ import pytest
 from msgspec import structs
 
 from reconciler.checks import duplicate_name
-from reconciler.config import Settings
 from reconciler.cycle import daemons, lifecycle
 from reconciler.cycle.runner import CheckRunner
 from reconciler.model.memory import Memory
@@ -42,9 +41,7 @@ class Twins:
         runner.run(pool)
         first = lifecycle.due_for_second_look(runner.current, pool, 0)
         known = daemons.remember(pool, FORGET_AFTER)
-        findings, _, closed = lifecycle.advance(
-            pool, runner, first, known, Settings(), datetime.now(UTC)
-        )
+        findings, _, closed = lifecycle.advance(pool, runner, first, known, datetime.now(UTC))
         self.memory = Memory(clock=now, findings=findings, daemons=known)
         return len(findings), [each.how for each in closed]
 

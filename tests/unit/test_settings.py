@@ -6,6 +6,7 @@ import pytest
 
 from reconciler.config import load
 from reconciler.model.errors import UserError
+from reconciler.model.silence import About
 
 IGNORE = "[[ignore]]\nmachine = 'ep1'\nreason = 'repairs'\n"
 
@@ -55,7 +56,7 @@ def test_an_ignore_rule_ends_when_it_says(read, until, applies):
     (rule,) = read(f"{IGNORE}until = {until}").ignore
     noon = datetime.fromisoformat("2027-03-31 12:00").astimezone(UTC)
 
-    assert rule.covers("stale_ad", "slot1@ep1", "ep1", noon) is applies
+    assert rule.as_silence().holds(noon) is applies
 
 
 @pytest.mark.parametrize(
@@ -76,7 +77,7 @@ def test_an_ignore_rule_takes_names_as_people_type_them(read, pattern, name, app
     entries = (f"[[ignore]]\n{key} = '{pattern}'\nreason = 'x'\n" for key in ("subject", "machine"))
     rules = read("".join(entries)).ignore
 
-    assert {rule.covers("stale_ad", name, name, datetime.now(UTC)) for rule in rules} == {applies}
+    assert {rule.as_silence().covers(About("stale_ad", name, name)) for rule in rules} == {applies}
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ _NOTIFY_TYPES = {
     "warning": "warning",
     "notice": "info",
     "resolved": "success",
+    "silenced": "info",
 }
 
 

@@ -33,7 +33,9 @@ def wasted(pool: Snapshot, name: str) -> WastedStartd:
 
 
 def may_leave(pool: Snapshot, startd: StartdView) -> bool:
-    """Returns whether it is a pilot, was being drained when last seen, or is asleep."""
+    """Returns whether it is forgotten, a pilot or asleep, or was being drained when last seen."""
+    if pool.is_forgotten(startd.source):
+        return True
     if best := pool.slots.get(startd.name):
         listings = pool.listings.get(startd.name, ())
         is_pilot = any(each.newest.is_pilot for each in listings)

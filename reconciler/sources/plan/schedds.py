@@ -38,14 +38,15 @@ def locate(pool: Snapshot, settings: Settings, refill_grace: int) -> list[Target
 
 
 def without_retired(pool: Snapshot, settings: Settings) -> Snapshot:
-    """Leaves out each schedd that shut down cleanly with an empty queue, and is not expected."""
+    """Leaves out each schedd that was forgotten, or shut down empty and is not expected."""
     expected = {each.name.lower() for each in settings.scope.expected_schedds}
-    if not pool.complete_collectors():
-        return pool
+    complete = bool(pool.complete_collectors())
 
     def is_retired(view: ScheddView) -> bool:
         known = pool.memory.daemon(view.source)
-        if view.failure not in (Failure.REFUSED, Failure.DENIED_OR_GONE):
+        if pool.is_forgotten(view.source):
+            return True
+        if not complete or view.failure not in (Failure.REFUSED, Failure.DENIED_OR_GONE):
             return False
         if view.name.lower() in expected or pool.schedd_ad(view.name) or known.last_answer is None:
             return False

@@ -48,6 +48,8 @@ def test_chat_is_told_through_the_outbox_of_the_start_and_the_end(make_alerter, 
         "CRITICAL ep1: ap1#1.0#1 is lost (and 1 more)",
         "Remedies: http://127.0.0.1:19618/",
         "About: http://127.0.0.1:19618/checks/phantom_job",
+        "To silence: htcondor-reconciler silence ep1 --check phantom_job --for 2h "
+        "--reason 'looking into it'",
     ]
     assert (ended["type"], ended["title"]) == ("success", "RESOLVED: phantom_job in campus")
     assert alerter.receivers()[0].failed_attempts == 1

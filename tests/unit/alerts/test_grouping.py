@@ -59,6 +59,8 @@ def test_128_phantoms_on_one_machine_are_one_alert():
         "count": "128",
         "subjects": "ap1#0.0#1, ap1#1.0#1, ap1#2.0#1, ap1#3.0#1, ap1#4.0#1",
         "reason": "ap1#0.0#1 is lost",
+        "silence": "htcondor-reconciler silence ep1 --check phantom_job --for 2h "
+        "--reason 'looking into it'",
         "runbook_url": "http://127.0.0.1:19618/checks/phantom_job",
     }
 

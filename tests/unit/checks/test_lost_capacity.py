@@ -4,13 +4,16 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec import structs
 
+from reconciler.alerts import grouping
 from reconciler.checks import lost_capacity
 from reconciler.config import Settings
 from reconciler.cycle import cycle
 from reconciler.model.finding import Cost, Loss
-from reconciler.model.memory import Memory
-from reconciler.model.source import Failure, Unreadable
+from reconciler.model.memory import Forgotten, Memory
+from reconciler.model.silence import Silence
+from reconciler.model.source import Failure, Source, Unreadable
 from reconciler.sources.plan import startds
 from tests.support import reports
 from tests.support.model_pool import COLLECTOR, FIREWALLED, ModelPool, ModelReader
@@ -191,6 +194,40 @@ def test_machines_that_were_meant_to_go_are_not_lost(before, settings):
 
     assert {*seen.values(), *watched.run(300).values()} == {None}
     assert watched.lost_cores == 0
+
+
+@pytest.mark.parametrize("check", [None, "unreachable_daemon"])
+def test_silencing_a_dark_rack_ends_its_page_as_silenced_until_the_silence_ends(check):
+    watched = Watched()
+    watched.silence(*RACK, hung=True)
+    first_page(watched.run(400))
+    alerts = grouping.advance({}, watched.report, watched.settings, 0)
+    silence = Silence(names=("ep[12]",), check=check, reason="Recabling", until=None)
+    watched.memory = structs.replace(watched.memory, silences=(silence,))
+
+    assert {*watched.run(1).values()} == {None}
+    ended = grouping.advance(alerts, watched.report, watched.settings, 60).values()
+    [page] = [each for each in ended if each.labels["alertname"] == "lost_capacity"]
+    assert not page.firing
+    assert page.annotations["silenced"].endswith("Recabling")
+    watched.memory = structs.replace(watched.memory, silences=())
+    assert {*watched.run(1).values()} == {"critical"}
+
+
+@pytest.mark.parametrize("scope", [{}, {"expected_machines": "ep[1-4]"}])
+def test_forgotten_machines_are_not_lost_while_their_ads_linger_or_afterwards(scope):
+    watched = Watched(scope=scope)
+    watched.silence(*RACK, hung=True)
+    first_page(watched.run(400))
+    forgotten = {Source("startd", name): Forgotten("", age=0) for name in RACK}
+    watched.memory = structs.replace(watched.memory, forgotten=forgotten)
+    seen = watched.run(400)
+    assert watched.report.findings == ()
+    watched.drop_ads(*RACK)
+
+    assert {*seen.values(), *watched.run(600).values()} == {None}
+    assert watched.report.verdict == "clean"
+    assert forgotten.keys().isdisjoint(watched.memory.daemons)
 
 
 @pytest.mark.parametrize("elastic", [False, True])
