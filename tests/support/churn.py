@@ -24,7 +24,8 @@ UPDATE_INTERVAL = 10
 SETTINGS = dict.fromkeys(("UPDATE_INTERVAL", "SCHEDD_INTERVAL"), UPDATE_INTERVAL)
 # A graceful shutdown waits for the shadows of phantoms, until this turns it into a fast one.
 SETTINGS["SHUTDOWN_GRACEFUL_TIMEOUT"] = 5
-CONFIG = f"checks.missing_ad.grace = {3 * UPDATE_INTERVAL}"
+# With no grace, even a brief hold by an owner would show if it were taken for HTCondor's.
+CONFIG = f"checks.missing_ad.grace = {3 * UPDATE_INTERVAL}\nchecks.held_job.grace = 0"
 
 EVERY_RESTART = [
     ("ap1", "kill -9"),
