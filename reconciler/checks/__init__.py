@@ -27,6 +27,7 @@ _MODULES = (
     "eviction_loop",
     "held_job",
     "stalled_negotiator",
+    "full_queue",
     "unmatchable_job",
     "starved_job",
     "missed_deferral",

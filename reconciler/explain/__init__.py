@@ -94,7 +94,8 @@ def _concerns(finding: Finding, focus: Focus, comparisons: Sequence[Comparison])
     of_its_daemon = subject == finding.blame.name.lower() and (
         finding.blame.kind != "startd" or host_of(subject) in machines
     )
-    return of_its_daemon or subject in slots | jobs | machines
+    of_its_owner = focus.entry is not None and finding.subject.name == focus.entry.owner
+    return of_its_daemon or of_its_owner or subject in slots | jobs | machines
 
 
 def _lists(finding: Finding, job_id: str) -> bool:

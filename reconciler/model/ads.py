@@ -79,7 +79,8 @@ class AdQuery[A: Ad]:
     # Every daemon of this kind is asked.
     daemon: Literal["collector", "schedd"]
     # Of a collector "slot", or any AdType of HTCondor in lower case. Of a schedd "job", "schedd",
-    # "user", or "history": its newest finished jobs, until one does not meet the constraint.
+    # "user", "history" (its newest finished jobs, until one does not meet the constraint), or
+    # "configuration" (one ad that holds the text of each setting that is set).
     ad_type: str
     # Its fields name the attributes to ask for. An ad that lacks one with no default is skipped.
     into: type[A]

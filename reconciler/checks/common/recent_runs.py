@@ -67,7 +67,9 @@ BUSY = AdQuery(
     BusySlot,
     f"RecentJobStarts >= {MANY} && (PartitionableSlot =?= true || DynamicSlot =!= true && "
     "SlotID =?= 1 || MyCurrentTime - EnteredCurrentActivity < 30) && "
-    'Draining =!= true && State != "Drained" && Start =!= false',
+    'Draining =!= true && State != "Drained" && Start =!= false && '
+    # This is all that shows of a peaceful shutdown.
+    'unparse(Requirements) =!= "false"',
 )
 FINISHED = AdQuery("schedd", "history", RunAd)
 STILL_QUEUED = AdQuery("schedd", "job", RunAd, "JobStatus != 2")

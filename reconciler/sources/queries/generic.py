@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from classad2 import ClassAd
 from msgspec import convert, defstruct, structs, to_builtins
 
 from reconciler.model.ads import Ad, AdQuery
-from reconciler.model.source import Failure, Source, Target
+from reconciler.model.source import Failure, Source, Target, Unreadable
 from reconciler.sources.client import AdType, PoolClient, PoolWorkers
 from reconciler.sources.queries.decoding import decode, worked_out
 from reconciler.workers.worker import Query
@@ -32,10 +33,21 @@ class _AdsQuery(Query, frozen=True):
     fields: list[tuple[str, Any, Any]]
 
     def run(self, client: PoolClient) -> list[dict[str, Any]]:
-        ads = client.ask(self.target, self.ad_type, [f[0] for f in self.fields], self.constraint)
+        names = [field[0] for field in self.fields]
+        if self.ad_type == "configuration":
+            ads = [_settings_as_ad(client, self.target, names)]
+        else:
+            ads = client.ask(self.target, self.ad_type, names, self.constraint)
         into: Any = defstruct("Plain", self.fields, bases=(Ad,), frozen=True, kw_only=True)
         # Unlike `asdict`, this leaves out the many fields that have their default.
         return list(map(to_builtins, decode(ads, into)[0]))
+
+
+def _settings_as_ad(client: PoolClient, target: Target, names: Sequence[str]) -> ClassAd:
+    settings = client.configuration(target, names)
+    if len(settings) < len(names):
+        raise Unreadable(Failure.NOT_SAVED)
+    return ClassAd({name: worked_out(text) for name, text in settings.items() if text})
 
 
 def ask_for_ads(

@@ -147,7 +147,7 @@ def test_it_says_which_checks_it_had_too_little_for(check):
         each.name for each in CHECKS for q in each.queries if q.ad_type not in VIEW_ADS[q.daemon]
     }
     unjudged = everything.json["unjudged"].keys() - of_other_ads - {"stalled_negotiator"}
-    assert unjudged == {"unreachable_daemon", "lost_capacity"}
+    assert unjudged == {"unreachable_daemon", "lost_capacity", "full_queue"}
 
 
 def test_jobs_with_no_global_id_are_joined_by_number(check):
