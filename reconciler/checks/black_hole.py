@@ -219,10 +219,10 @@ def _describe(pool: Snapshot, hole: _Hole, sure: bool) -> Description:
     doubt = "" if sure else ", but those started earlier, so the fault may be the jobs' own"
     runs_here = f"splitSlotName(LastRemoteHost)[1] == {classad_string(name)}"
     tool = ("condor_q", "-allusers") if reason else ("condor_history", "-limit", "20")
-    shown = "Owner", "HoldReason" if reason else "ExitCode", "Err"
+    shown = "GlobalJobId", "Owner", "HoldReason" if reason else "ExitCode", "Err"
     look = Inspect(
         "List these jobs, and the files that hold their error output",
-        (command(*tool, "-name", example.schedd, "-constraint", runs_here, "-af:j", *shown),),
+        (command(*tool, "-name", example.schedd, "-constraint", runs_here, "-af", *shown),),
     )
     drains = [
         DrainMachine(startd, ad.address, destroys="keeps new jobs off it")
