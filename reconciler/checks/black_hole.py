@@ -29,8 +29,8 @@ AT_THE_SAME_TIME = 120
 STILL_EATING = 300
 # A job that ends at once with exit code 0 is missed only if its like run for this long.
 REAL_WORK = 30
-# Jobs that end at once on more machines than this are just short.
-FEW_MACHINES = 3
+# Jobs that keep ending so on more machines than this are just short, or broken themselves.
+MOST_MACHINES = {"ended at once": 3, "failed": 50}
 _SHOWN = 5
 
 
@@ -91,12 +91,12 @@ def _suspects(pool: Snapshot) -> tuple[list[_Suspect], list[Run]]:
     if not (machines := recent_runs.busy_machines(pool)):
         return [], []
     runs = list(recent_runs.recent_runs(pool, _history(pool)))
-    short_on = gather((run.batch, run.machine) for run in runs if run.outcome == "ended at once")
-    rarely_short = {batch for batch, on in short_on.items() if len(set(on)) <= FEW_MACHINES}
+    counts = Counter((r.batch, r.outcome, r.machine) for r in runs if r.outcome in MOST_MACHINES)
+    spread = Counter(key[:2] for key, count in counts.items() if count >= MANY // 2)
 
     def is_odd(run: Run) -> bool:
-        short = run.outcome == "ended at once"
-        return run.batch in rarely_short if short else run.outcome == "failed"
+        most = MOST_MACHINES.get(run.outcome)
+        return most is not None and spread[run.batch, run.outcome] <= most
 
     suspects = []
     for name, ended in gather((r.machine, r) for r in runs if r.outcome != "running").items():

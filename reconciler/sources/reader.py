@@ -232,6 +232,9 @@ class Reader:
             for source, constraint in follow_up.whom(pool).items()
             if (view := pool.view(source)) and view.answered
         ]
+        if not (wanted or follow_up.query in pool.replies):
+            # A new snapshot would have to work out its joins again.
+            return pool
         replies = ask_for_ads(self.workers, wanted, self.settings.deadlines.of)
         by_daemon = {**each for each in replies.values()}
         return replace(pool, replies=pool.replies | {follow_up.query: by_daemon})

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from msgspec import field
 
+from reconciler.checks.common.interrupted_jobs import HELD_ON_PURPOSE
 from reconciler.model.ads import JOB_NEEDS_NO_SLOT, Ad, AdQuery, JobStatus
 from reconciler.model.groups import gather
 from reconciler.model.memory import CheckState
@@ -26,8 +27,6 @@ MANY = 10
 AT_ONCE = 3
 # Of each schedd.
 _MOST_KEPT = 10_000
-# By its owner, on submission, and while its input is spooled.
-_HELD_ON_PURPOSE = (1, 15, 16)
 
 
 class BusySlot(Ad, frozen=True):
@@ -209,8 +208,8 @@ def machine_of(slot_name: str) -> str:
 
 
 def _new_jobs(pool: Snapshot, startd: str) -> int:
-    best = pool.slots[startd]
-    return sum([best.time_in_activity(slot) < WINDOW for slot in best.slots if slot.job])
+    slots = pool.slots[startd].slots
+    return len([s for s in slots if s.job and s.sent - s.entered_activity < WINDOW])
 
 
 def _clocks(pool: Snapshot) -> Iterator[tuple[ScheddView, int]]:
@@ -236,7 +235,7 @@ def _run_of(schedd: str, job: RunAd, clock: int) -> Run | None:
         return None
     run = Run(schedd, job, machine_of(job.last_slot), "failed", clock - job.started, seconds)
     if job.status == JobStatus.HELD:
-        return None if job.hold_code in _HELD_ON_PURPOSE else run
+        return None if job.hold_code in HELD_ON_PURPOSE else run
     if job.status != JobStatus.REMOVED and (job.exit_code or job.by_signal):
         return run
     if job.status == JobStatus.COMPLETED:

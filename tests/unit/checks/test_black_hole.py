@@ -138,6 +138,8 @@ def test_schedds_are_asked_no_more_than_the_evidence_calls_for():
     assert asked(ended(30, "ep1", seconds=20), starts=30) == [True, False, False]
     assert asked(ended(30, "ep1", seconds=20), starts=60) == [True, True, False]
     assert asked(failed(30), starts=30) == [True, False, True]
+    everywhere = [*failed(10, f"ep{number}") for number in range(1, 60)]
+    assert asked(everywhere, starts=10) == [True, False, False]
 
 
 def test_a_history_is_read_from_where_the_last_read_ended():
