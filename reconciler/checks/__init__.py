@@ -38,6 +38,7 @@ _MODULES = (
     "clock_skew",
 )
 CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").CHECK for name in _MODULES)
+TITLES = {check.name: check.title for check in CHECKS}
 
 
 def enabled(settings: Settings) -> list[Check]:

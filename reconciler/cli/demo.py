@@ -8,7 +8,7 @@ import click
 from reconciler.cli import options
 from reconciler.cli.check import check_once
 lazy from reconciler import daemon
-lazy from reconciler.cli import repair_output, saved
+lazy from reconciler.cli import demo_past, repair_output, saved
 lazy from reconciler.cycle import cycle
 lazy from reconciler.model.memory import Memory
 lazy from reconciler.repair.plan import choose
@@ -21,7 +21,7 @@ RECORDING = Path(__file__).parent.parent / "demo"
 
 
 @click.command(short_help="Check a recording of a pool with faults.")
-@click.option("--serve", is_flag=True, help="Keep the daemon and its status page up on it.")
+@click.option("--serve", is_flag=True, help="Serve its status page, with a made-up history.")
 @click.option(
     "--listen", metavar="HOST:PORT", help="Where --serve listens. Default: 127.0.0.1:19618."
 )
@@ -61,4 +61,5 @@ def _serve(listen: str | None) -> int:
     with tempfile.TemporaryDirectory(prefix="htcondor-reconciler-demo-") as directory:
         chosen = options.settings(None, pool="demo", listen=listen, database=Path(directory, "db"))
         settings = replay.for_capture(chosen, manifest)
+        demo_past.make_up(settings.database)
         return daemon.serve(Workers(client), lambda: settings)

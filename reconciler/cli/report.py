@@ -16,6 +16,7 @@ lazy from reconciler.model import period_wording as words
 lazy from reconciler.model.incident import Costed, some_of
 lazy from reconciler.model.period import Period
 lazy from reconciler.store.past import reading
+lazy from reconciler.web import mailed
 
 _INCIDENT = "{:>7}  {:>10}  {:16}  {:>10}  {}"
 _INCIDENTS_SHOWN, _OTHERS_SHOWN = 25, 5
@@ -33,6 +34,7 @@ _INCIDENTS_SHOWN, _OTHERS_SHOWN = 25, 5
 @options.database
 @options.config
 @options.as_json
+@click.option("--html", "as_html", is_flag=True, help="Print one self-contained HTML page.")
 def report(
     since: str | None,
     until: str | None,
@@ -40,12 +42,15 @@ def report(
     database: Path | None,
     config: Path | None,
     as_json: bool,
+    as_html: bool,
 ) -> None:
     """List a period's incidents, costliest first, with the core-hours that the pool lost.
 
     It reads the database of `run`, whether or not that is running, and asks the pool nothing.
     """
 
+    if as_json and as_html:
+        raise click.UsageError("Choose --json or --html.")
     start, end = _bounds(since, until)
     settings = load(config if database else service_files.settings_file(config))
     with reading(database or service_files.database(settings, config)) as past:
@@ -57,6 +62,8 @@ def report(
         period = past.period(start, end, machine)
     if as_json:
         output.print_json(period.as_json())
+    elif as_html:
+        sys.stdout.buffer.write(mailed.page(period, settings.pool).encode())
     else:
         sys.stdout.writelines(printable(line.rstrip()) + "\n" for line in _lines(period))
 

@@ -146,8 +146,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        """An id that is the same on every host, with or without the collector's port."""
-        return "f" + digest((self.check, self.key.lower().removesuffix(":9618")))[:12]
+        return id_of(self.check, self.key)
 
     @property
     def owner(self) -> str | None:
@@ -185,6 +184,11 @@ class Cost(NamedTuple):
 class Closed(Struct, frozen=True):
     finding: Finding
     how: Literal["resolved", "expired"]
+
+
+def id_of(check: str, key: str) -> str:
+    """Returns a finding's id: the same on every host, with or without the collector's port."""
+    return "f" + digest((check, key.lower().removesuffix(":9618")))[:12]
 
 
 def digest(plain_values: object) -> str:

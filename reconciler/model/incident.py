@@ -66,6 +66,13 @@ class Span(Struct, kw_only=True, gc=False):
             cores=cores and max(0, min(cores, MOST_CORES)),
         )
 
+    @classmethod
+    def of_closed(cls, row: int, finding: Finding, ended: datetime) -> Span:
+        """Returns the one span of a finding that no cycle saved while it was open."""
+        span = cls.of(row, finding, finding.machine, finding.cores)
+        span.ended = max(int(ended.timestamp()), span.noticed)
+        return span
+
 
 class Incident(Struct, frozen=True, kw_only=True, gc=False):
     id: int

@@ -108,7 +108,7 @@ class Period(Struct, frozen=True, kw_only=True):
         ids = {each.incident.id for each in self.incidents}
         on_machines = [lost for lost in self.losses if lost.machine and lost.incident in ids]
         counts = Counter(machine for machine, _ in {(e.machine, e.incident) for e in on_machines})
-        hours = _hours_by("machine", on_machines)
+        hours = by_machine(on_machines)
         found = [Offender(m, n, hours.get(m)) for m, n in counts.items() if m and n > 1]
         return sorted(found, key=lambda e: (-e.incidents, -(e.core_hours or 0), e.machine))
 
@@ -146,6 +146,11 @@ class Period(Struct, frozen=True, kw_only=True):
             "incidents": [each.as_json() for each in self.incidents],
             "notices": [each.as_json() for each in self.notices],
         }
+
+
+def by_machine(losses: Iterable[Lost]) -> dict[str, float]:
+    """Returns the core-hours of each machine whose cores were counted."""
+    return _hours_by("machine", losses)
 
 
 def _delays(seconds: Iterable[int]) -> Delays | None:

@@ -125,9 +125,7 @@ class Incidents:
         ended += before.values()
         for span in ended:
             span.ended = max(at.changed, span.noticed, span.began)
-        for row, finding, end in brief:
-            new.append(span := Span.of(row, finding, finding.machine, finding.cores))
-            span.ended = max(int(end.timestamp()), span.noticed)
+        new += (Span.of_closed(*each) for each in brief)
         if new or ended:
             end_it = spans.update().values(ended=bindparam("ended"))
             ends = [(span.ended, span.id) for span in ended]

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, MetaData, Table, and_, func, select, true
+from sqlalchemy import ColumnElement, Connection, MetaData, Select, Table, and_, func, select, true
 
-from reconciler.checks import CHECKS
+from reconciler.checks import TITLES
 from reconciler.model.finding import Finding
 from reconciler.model.groups import gather
 from reconciler.model.incident import Costed, Incident, Repair
@@ -20,7 +20,6 @@ from reconciler.store.findings import finding_in
 from reconciler.store.incidents import adopt_old_findings, incident_in, last_cycle_of
 from reconciler.store.tables import findings, incidents, spans, watched
 
-_TITLES = {check.name: check.title for check in CHECKS}
 # A running daemon's last cycle is about this recent, so that much is no gap in watching.
 _BETWEEN_CYCLES = 300
 _FOREVER = 2**40
@@ -73,7 +72,7 @@ class Past:
     def period(self, since: int, until: int, machine: str | None = None) -> Period:
         where = _on(machine) if machine else true()
         losses = self._losses(since, until, where & _overlaps(spans, since, until))
-        every = self._costed(losses, _overlaps(incidents, since, until), since)
+        every = self._costed(losses, _overlaps(incidents, since, until))
         every.sort(key=lambda e: (-e.measured_core_hours, -e.incident.jobs, e.incident.began))
         watches = self._watches(since, until)
         first = self._connection.scalar(select(func.min(watched.c.began))) or _FOREVER
@@ -97,10 +96,15 @@ class Past:
         """Returns its latest incidents, newest first, each with what it cost on this machine."""
         its_own = select(_of.incident).where(_on(machine), _of.severity != "notice")
         latest = select(incidents.c.id).where(incidents.c.id.in_(its_own))
-        ids = self._connection.scalars(latest.order_by(incidents.c.began.desc()).limit(limit)).all()
-        losses = self._losses(0, _FOREVER, _of.incident.in_(ids) & _on(machine))
-        found = self._costed(losses, incidents.c.id.in_(ids))
-        return sorted(found, key=lambda each: -each.incident.began)
+        return self._listed(latest.order_by(incidents.c.began.desc()).limit(limit), _on(machine))
+
+    def last_ended(self, limit: int, check: str | None) -> list[Costed]:
+        """Returns the incidents that ended last: of one check, or else of all but notices."""
+        which = incidents.c.severity != "notice"
+        if check:
+            which = incidents.c.checks.contains(f'"{check}"', autoescape=True)
+        ended = select(incidents.c.id).where(incidents.c.ended.is_not(None), which)
+        return self._listed(ended.order_by(incidents.c.ended.desc()).limit(limit), true())
 
     def incident(self, number: int) -> tuple[Costed, list[Lost]] | None:
         """Returns an incident and its losses. One that was merged into another gives that one."""
@@ -124,7 +128,7 @@ class Past:
     def times_of(self, finding_id: str) -> dict[int, list[int]]:
         """Returns the row of each time that a finding opened, newest first, with its incidents."""
         found = select(_of.finding, _of.incident).where(_of.finding_id == finding_id).distinct()
-        return gather(self._connection.execute(found.order_by(_of.finding.desc())).tuples())
+        return gather(map(tuple, self._connection.execute(found.order_by(_of.finding.desc()))))
 
     def knows_machine(self, machine: str) -> bool:
         """Returns whether it had an incident, or is a startd that is remembered."""
@@ -133,6 +137,12 @@ class Past:
         return any(f"{host}.".startswith(f"{machine.lower()}.") for host in hosts) or bool(
             self._connection.scalar(select(_of.id).where(_on(machine)).limit(1))
         )
+
+    def _listed(self, chosen: Select[int], where: ColumnElement[bool]) -> list[Costed]:
+        ids = self._connection.scalars(chosen).all()
+        losses = self._losses(0, _FOREVER, _of.incident.in_(ids) & where)
+        found = self._costed(losses, incidents.c.id.in_(ids))
+        return sorted(found, key=lambda each: ids.index(each.incident.id))
 
     def _losses(self, since: int, until: int, where: ColumnElement[bool]) -> list[Lost]:
         # What is open counts up to the last cycle, since nothing is known of the time after it.
@@ -145,9 +155,7 @@ class Past:
             for start in [max(began, since)]
         ]
 
-    def _costed(
-        self, losses: Sequence[Lost], where: ColumnElement[bool], since: int = 0
-    ) -> list[Costed]:
+    def _costed(self, losses: Sequence[Lost], where: ColumnElement[bool]) -> list[Costed]:
         hours: dict[int, float] = defaultdict(float)
         for lost in losses:
             hours[lost.incident] += lost.core_hours
@@ -158,7 +166,7 @@ class Past:
         return [
             Costed(
                 incident=each,
-                summary=each.summary(_TITLES),
+                summary=each.summary(TITLES),
                 measured_core_hours=hours[each.id],
                 cost_is_known=each.id not in unknown,
                 repairs=repairs.get(each.id, ()),

@@ -10,8 +10,9 @@ from starlette.responses import HTMLResponse, Response
 
 from reconciler.config import Settings
 from reconciler.model import ranking
+from reconciler.model.errors import UserError
+from reconciler.model.incident import Costed
 from reconciler.model.report import Report, SourceStatus
-from reconciler.model.silence import About, covering
 from reconciler.model.source import State
 from reconciler.model.status import Status
 from reconciler.web import browsing, manual, ranked, rendering, tiles, wording
@@ -47,16 +48,6 @@ def findings(report: Report, request: Request) -> Content:
     return "findings", {"filter": chosen, "causes": causes, "harm": harm, "page": page}
 
 
-def finding(report: Report, request: Request) -> Content:
-    key = request.query_params.get("check", ""), request.query_params.get("key", "")
-    if found := browsing.by_key(report).get(key):
-        return "finding", {
-            "finding": found,
-            "silence": covering(report.silences, About.finding(found)),
-        }
-    return "closed", {"check": key[0], "key": key[1], "status_code": 404}
-
-
 def machines(report: Report, request: Request) -> Content:
     chosen = Filter(q=request.query_params.get("q", ""))
     found = browsing.machines_matching(chosen.q, report)
@@ -83,7 +74,13 @@ def _worst_sources_first(report: Report) -> list[SourceStatus]:
 
 
 class Pages:
-    def __init__(self, settings: Callable[[], Settings], status: Callable[[], Status]) -> None:
+    def __init__(
+        self,
+        settings: Callable[[], Settings],
+        status: Callable[[], Status],
+        last_incidents: Callable[[Report, str], list[Costed]],
+    ) -> None:
+        self._last_incidents = last_incidents
         self._settings = settings
         self._status = status
         # Threads that render share the GIL with the cycle and with /metrics: let one at a time.
@@ -98,9 +95,12 @@ class Pages:
                 return self._refusal(request, 414, "The search is too long", advice)
             with self._rendering:
                 status = self._status()
-                template, values = (
-                    content(status.report, request) if status.report else ("waiting", {})
-                )
+                try:
+                    template, values = (
+                        content(status.report, request) if status.report else ("waiting", {})
+                    )
+                except UserError as error:
+                    return self._refusal(request, 503, "The history cannot be read", str(error))
                 return self._page(request, template, status, **values)
 
         return respond
@@ -112,7 +112,12 @@ class Pages:
             rule = next((rule for rule in self._settings().rules if rule.name == name), None)
         if not (text or rule):
             raise HTTPException(404)
-        return self._page(request, "manual", self._status(), name=name, text=text, rule=rule)
+        status, latest = self._status(), []
+        # Alerts link here, and may be read long after their findings have closed.
+        if request.state.details and status.report and name in status.checks:
+            with self._rendering:
+                latest = self._last_incidents(status.report, name)
+        return self._page(request, "manual", status, name=name, text=text, rule=rule, latest=latest)
 
     def manual_index(self, request: Request) -> Response:
         text = manual.rendered(manual.INDEX, _root(request))

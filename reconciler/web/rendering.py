@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reconciler.checks import CHECKS
-from reconciler.model import ranking
+from reconciler.checks import CHECKS, TITLES
+from reconciler.model import period_wording, ranking
 from reconciler.model.finding import timestamp
 from reconciler.model.silence import silence_command
 from reconciler.model.text import counted, duration, printable
@@ -51,7 +51,9 @@ _templates.globals.update(
     link=_link,
     fact=wording.fact,
     silence_command=silence_command,
+    words=period_wording,
     CHECKS=CHECKS,
+    TITLES=TITLES,
     LEVELS=ranking.LEVELS,
     STATES=tiles.STATES,
     NO_ANSWER_ICON=f"data:image/svg+xml,{quote(_UNKNOWN_ICON.read_bytes())}",

@@ -109,6 +109,7 @@ class Site(contextlib.AbstractContextManager):
     def __init__(self, host="127.0.0.1", **settings):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        settings.setdefault("database", "/nonexistent/reconciler.db")
         self.settings = Settings(listen=f"{host}:{self.port}", **settings)
         self.status = Status()
         self.server = WebServer(lambda: self.settings, lambda: self.status)

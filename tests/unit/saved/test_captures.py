@@ -66,6 +66,7 @@ def test_demo_serves_its_findings_and_leaves_nothing_behind(tmp_path):
             demo.wait_for(lambda: demo.metric("cycles_total"))
             assert_the_recorded_faults(demo.findings())
             assert b"HasWindowsRunAsOwner" in demo.get("/").data
+            assert b"Silenced: new disks" in demo.get("/history").data
             assert demo.get("/healthz").status == 200
             assert demo.stop() == 0
         assert list(Path(home).iterdir()) == []

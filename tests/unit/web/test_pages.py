@@ -237,14 +237,14 @@ def test_a_tile_has_the_colour_of_its_worst_finding_even_when_nobody_lists_the_m
         ("verified", "ep1"),
         ("unverified", "ep3"),
     ]
-    assert re.findall(r"</i>(\w+)</td>", site.text("/machines")) == [
+    assert re.findall(r">(\w+)</a></td>", site.text("/machines")) == [
         "ep2",
         "ep9",
         "ep10",
         "ep1",
         "ep3",
     ]
-    assert re.findall(r"</i>(\w+)</td>", site.text("/machines?q=EP1")) == ["ep1", "ep10"]
+    assert re.findall(r">(\w+)</a></td>", site.text("/machines?q=EP1")) == ["ep1", "ep10"]
 
 
 def test_with_50000_findings_pages_stay_small(site):
