@@ -50,7 +50,8 @@ class Grouping:
                     found.add(incident)
         found = set(map(self.incident, found))
         span.incident = min(found, default=span.id)
-        self.merged |= dict.fromkeys(found - {span.incident}, span.incident)
+        if span.daemon_kind != "pool":
+            self.merged |= dict.fromkeys(found - {span.incident}, span.incident)
         self.note(span)
 
     def note(self, span: Span) -> None:
@@ -78,6 +79,9 @@ class Grouping:
 def _links(span: Span) -> Iterator[tuple[Link, Link]]:
     """Yields pairs: a link under which others find the span, and one under which it finds them."""
     check, daemon = span.check_name, (span.daemon_kind, span.daemon)
+    if span.daemon_kind == "pool" and not span.cores:
+        # It only sums up other findings.
+        return
     if span.severity == "notice":
         # One user's problem joins no fault of the pool.
         own = "notice", check, span.owner or span.daemon

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from reconciler.model.finding import Finding
 from reconciler.model.groups import gather
 from reconciler.model.incident import MOST_CORES, Incident, Span
+from reconciler.model.names import host_of
 from reconciler.model.report import Report
 from reconciler.store import tables
 from reconciler.store.findings import PRUNED_AT_ONCE, finding_in
@@ -109,7 +110,7 @@ class Incidents:
         new: list[Span] = []
         for row, finding, machine, cores in _parts(standing):
             old = before.pop((row, machine), None)
-            state = cores, finding.severity, finding.ignored
+            state = min(cores, MOST_CORES), finding.severity, finding.ignored
             if old and (old.cores, old.severity, old.ignored) == state:
                 self._open[row, machine] = old
                 continue
@@ -154,7 +155,8 @@ class Incidents:
             if span.daemon_kind == "pool" and not span.incident:
                 costliest = costliest or _costliest_by_machine(self._open.values())
                 # A sum of other findings must not make one incident of them all.
-                span.incident = other.incident if (other := costliest.get(span.machine)) else 0
+                if other := costliest.get(span.machine):
+                    span.incident, span.onset = other.incident, max(span.onset, other.onset)
             # One that was a notice until now may have become part of something wider.
             if span.incident and (span.onset < at.changed or span.daemon_kind == "pool"):
                 grouping.note(span)
@@ -204,7 +206,7 @@ class Watching:
             changed = min(now, saved) if saved else began
             began = max(began, changed)
         if report.found_pool and began < now:
-            _add_watched(connection, began, now, min(report.cores, MOST_CORES))
+            _add_watched(connection, began, now, min(report.pool_cores, MOST_CORES))
         return Cycle(now, changed, seconds, int(horizon.timestamp()))
 
 
@@ -220,9 +222,20 @@ def _add_watched(connection: Connection, began: int, ended: int, cores: int) -> 
 
 def _parts(standing: Mapping[int, Finding]) -> Iterator[tuple[int, Finding, str | None, int]]:
     """Yields each finding's row, the finding, a machine and the cores that it costs there."""
+    sums = {row: each for row, each in standing.items() if each.blame.kind == "pool"}
+    # A sum of the whole pool takes over dark machines' cores. Their own findings get them back.
+    dark = {name: cores for each in sums.values() for name, cores in each.loss.startds}
+    for finding in standing.values() if dark else ():
+        if finding.cores and finding.blame.kind != "pool":
+            dark |= {name: 0 for name, _ in finding.loss.startds}
     for row, finding in standing.items():
-        machine = finding.machine and finding.machine.lower()
-        yield row, finding, machine, max(0, min(finding.cores, MOST_CORES))
+        if row not in sums:
+            cores = finding.cores or sum(dark.pop(name, 0) for name, _ in finding.loss.startds)
+            yield row, finding, finding.machine and finding.machine.lower(), cores
+    for row, finding in sums.items():
+        left = gather((host_of(name), dark.pop(name, 0)) for name, _ in finding.loss.startds)
+        machines = left or {name.lower(): [] for name in finding.evidence.get("machines", ())}
+        yield from ((row, finding, machine, sum(cores)) for machine, cores in machines.items())
 
 
 def _continue(span: Span, old: Span, at: Cycle) -> None:
@@ -236,7 +249,7 @@ def _continue(span: Span, old: Span, at: Cycle) -> None:
 
 def _costliest_by_machine(still_open: Iterable[Span]) -> dict[str | None, Span]:
     placed = (s for s in still_open if s.incident and s.daemon_kind != "pool" and s.machine)
-    ranked = sorted(placed, key=lambda s: (s.severity != "notice", s.cores or 0, s.onset))
+    ranked = sorted((s for s in placed if s.severity != "notice"), key=lambda s: s.cores or 0)
     return {span.machine: span for span in ranked}
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, MetaData, Select, Table, and_,
 from reconciler.checks import TITLES
 from reconciler.model.finding import Finding
 from reconciler.model.groups import gather
-from reconciler.model.incident import Costed, Incident, Repair
+from reconciler.model.incident import Costed, Incident, Repair, iso
 from reconciler.model.period import HOUR, Before, Lost, Period
 from reconciler.store import history, identity, sqlite, tables
 from reconciler.store.failures import as_user_errors
@@ -59,7 +59,7 @@ def recent_incidents(path: Path, machine: str, limit: int = 5) -> list[Costed]:
 
 def _stand_in_for_new_tables(connection: Connection) -> None:
     """Makes them for this connection alone, since only `run` may upgrade the file."""
-    for table in spans, incidents, watched:
+    for table in spans, incidents, watched, tables.repairs:
         table.to_metadata(MetaData(), schema="temp").create(connection)
     adopt_old_findings(connection)
 
@@ -175,7 +175,31 @@ class Past:
         ]
 
     def _repairs(self, of: Sequence[Incident]) -> dict[int, list[Repair]]:
-        return {}
+        """Returns the repairs of each incident: those begun while one of its findings was open."""
+        done, first = tables.repairs.c, min((each.began for each in of), default=_FOREVER)
+        columns = done["finding", "started", "who", "action", "outcome"]
+        lately = done.started >= iso(min(first, self.last_cycle or 0))
+        rows = self._connection.execute(select(*columns).where(lately).order_by(done.id)).all()
+        if not rows:
+            return {}
+        times = select(_of.finding_id, _of.incident, _of.onset, _of.ended)
+        times = times.where(_of.finding_id.in_(select(done.finding).where(lately)))
+        by_finding = gather((row[0], row[1:]) for row in self._connection.execute(times))
+        starts: dict[tuple[int, str, str, str], list[int]] = defaultdict(list)
+        for finding, text, who, action, outcome in rows:
+            started = int(datetime.fromisoformat(text).timestamp())
+            # An end is only known to within a cycle, so a cure may seem to come after it.
+            during = {
+                incident
+                for incident, onset, ended in by_finding.get(finding, ())
+                if onset <= started <= (ended or _FOREVER) + _BETWEEN_CYCLES
+            }
+            if during:
+                starts[max(during), who, action, outcome].append(started)
+        return gather(
+            (incident, Repair(min(each), who, action, outcome, len(each)))
+            for (incident, who, action, outcome), each in starts.items()
+        )
 
     def _watches(self, since: int, until: int) -> list[tuple[int, int, float]]:
         rows = watched.select().where(watched.c.ended > since, watched.c.began < until)

@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from reconciler.model.finding import timestamp
+from reconciler.model.finding import Loss, WastedStartd, timestamp
+from reconciler.model.source import Source
+from reconciler.store import repairs
 from reconciler.store.past import reading, recent_incidents
 from reconciler.store.writer import Store
 from tests.support.databases import column, query
@@ -147,6 +149,61 @@ def test_notices_are_kept_apart(past):
 
     assert [each.incident.checks for each in period(past).incidents] == [["unreachable_daemon"]]
     assert "bob: unmatchable_job, 110 jobs" in report(past).stdout
+
+
+def whole_pool(past, opens, closes, *dark, cores=0, wasted=()):
+    names = [f"{host}.example.org" for host in dark]
+    facts = {"blame": Source("pool", "htcondor"), "severity": "critical", "cores": cores}
+    facts |= {"loss": Loss(startds=[WastedStartd(name, 8) for name in names])}
+    facts |= {"evidence": {"machines": [*names, *(f"{host}.example.org" for host in wasted)]}}
+    past.fault("lost_capacity", None, opens, closes, began=opens - 3, **facts)
+
+
+def test_the_sum_of_the_pool_joins_no_two_incidents_and_counts_no_core_twice(past):
+    for host, began in ("ep1", 5), ("ep2", 20):
+        whole = Loss(startds=[WastedStartd(f"{host}.example.org", 8)])
+        facts = {"began": began - HALF, "loss": whole, "cores": lambda minute: 8 * (minute < 23)}
+        past.fault("unreachable_daemon", host, began + 1, 40, **facts)
+    past.phantoms("ep3", 2, 21, 40, began=20 - HALF)
+    whole_pool(past, 23, 40, "ep1", "ep2", "unseen", cores=24, wasted=["ep3"])
+    past.watch(0, 60)
+
+    assert [
+        (*each.incident.machines, round(60 * each.core_hours), *each.incident.checks)
+        for each in period(past).incidents
+    ] == [
+        ("ep1.example.org", 8 * 35, "unreachable_daemon", "lost_capacity"),
+        ("ep2.example.org", 8 * 20, "unreachable_daemon", "lost_capacity"),
+        ("unseen.example.org", 8 * (20 - HALF), "lost_capacity"),
+        ("ep3.example.org", 2 * 20, "phantom_job"),
+    ]
+
+
+def test_a_sum_of_wasted_slots_belongs_to_their_incidents(past):
+    past.phantoms("ep1", 2, 5, 40)
+    past.fault("stuck_slot", "ep2", 20, 40, cores=1)
+    whole_pool(past, 21, 40, wasted=["ep1", "ep2"])
+    past.watch(0, 60)
+
+    found = period(past).as_json()["incidents"]
+    assert [each["began"] for each in found] == [timestamp(at(5)), timestamp(at(20))]
+    assert {each["severity"] for each in found} == {"critical"}
+
+
+def test_a_repair_belongs_to_the_incident_that_was_open(past):
+    for opens in 5, 40:
+        finding = past.fault("idle_claim", "ep1", opens, opens + 10, cores=1, key="slot1")
+    past.watch(0, 60)
+    about = "root", finding.id, finding.check, "slot1", None, "vacate"
+    done = (48, "failed"), (48.5, "failed"), (49.9, "cured")
+    repairs.begin(
+        past.path, [repairs.Repair(timestamp(at(m)), *about, how, None, "") for m, how in done]
+    )
+
+    earlier, later = report(past, "--json").json["incidents"]
+    assert earlier["repairs"] == []
+    assert [(r["outcome"], r["count"]) for r in later["repairs"]] == [("failed", 2), ("cured", 1)]
+    assert "repair by root: vacate, 1 cured" in report(past).stdout
 
 
 def test_the_terminal_gives_each_figure(past):
