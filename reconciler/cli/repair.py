@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 import click
+lazy from msgspec import structs
 
-from reconciler.cli import options, output
+from reconciler.cli import options, output, service_files
 from reconciler.model.errors import COULD_NOT_TELL, UserError
 from reconciler.model.text import counted, printable
 lazy from reconciler.cli import repair_output, service_memory
@@ -83,7 +84,9 @@ def repair(
         repair_output.print_result(Plan([], [], []), as_json, "No job has a shadow on this host.")
         return 0
     addresses = Reader(workers, settings).collector_addresses()
-    database, memory = service_memory.load(settings, config, database, addresses)
+    if database and not service_files.may_exist(database):
+        raise UserError(f"There is no database at {database}.")
+    database, memory = service_memory.load(settings, addresses)
 
     def look(memory: Memory, settings: Settings) -> tuple[FreshLook, Plan]:
         with output.progress() as show:
@@ -108,7 +111,9 @@ def repair(
             with output.progress() as show, turn(addresses, show):
                 if time.monotonic() - looked > _FRESH:
                     at_once = settings.model_copy(update={"settle": 0})
-                    _skip_outdated(plan, look(seen.memory, at_once)[1])
+                    silences = service_memory.load(settings, addresses)[1].silences
+                    memory = structs.replace(seen.memory, silences=silences)
+                    _skip_outdated(plan, look(memory, at_once)[1])
                 repairer = Repairer(workers, settings, Journal(database, _warn), show)
                 repairer.take([step for step in planned if step.outcome == "planned"])
             plan.skip_the_rest("the repair was interrupted")

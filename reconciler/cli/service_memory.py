@@ -4,12 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import structs
+
 from reconciler.cli import service_files
 from reconciler.config import Settings
 from reconciler.config import load as load_settings
 from reconciler.model.errors import UserError
 from reconciler.model.memory import Memory
 from reconciler.model.names import is_same_pool
+from reconciler.model.silence import Silence
 from reconciler.store.history import History
 
 
@@ -30,16 +33,19 @@ def with_ignore_rules(settings: Settings, unless: Path | None) -> Settings:
     return settings.model_copy(update={"ignore": load_settings(path).ignore})
 
 
-def load(
-    settings: Settings, config: Path | None, database: Path | None, collectors: Sequence[str]
-) -> tuple[Path | None, Memory]:
-    """Returns the database and what it remembers, if there is one and it is of this pool."""
-    path = database or service_files.database(settings, config)
-    if not database and not service_files.may_exist(path):
-        return None, Memory()
-    with History(path) as history:
-        memory = history.memory()
-    watched = [each.name for each in memory.daemons if each.kind == "collector"]
-    if not is_same_pool(watched, collectors):
-        return None, Memory()
-    return path, memory
+def load(settings: Settings, collectors: Sequence[str]) -> tuple[Path | None, Memory]:
+    """Returns the database that is of this pool, if any, and what it remembers.
+
+    The silences are those of every database here, since a collector's name has many spellings.
+    """
+    paths = [service_files.database_path(), settings.database]
+    is_named = "database" in settings.model_fields_set
+    found, ours, silences = None, Memory(), list[Silence]()
+    for path in filter(service_files.may_exist, dict.fromkeys(paths[::-1] if is_named else paths)):
+        with History(path) as history:
+            memory = history.memory()
+        silences += memory.silences
+        watched = [each.name for each in memory.daemons if each.kind == "collector"]
+        if not found and is_same_pool(watched, collectors):
+            found, ours = path, memory
+    return found, structs.replace(ours, silences=tuple(silences))

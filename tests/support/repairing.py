@@ -10,6 +10,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 from tests.support.paths import ROOT
 from tests.support.product import COMMAND, Result
@@ -42,12 +43,15 @@ class PausedRepair:
             )
         os.close(terminal)
         wait_for(lambda: QUESTION in self.printed or self.process.poll() is not None)
+        self.asked = time.monotonic()
 
     @property
     def printed(self):
         return self._log.read_text()
 
     def type(self, answer):
+        # No person answers so fast that the plan is still fresh.
+        wait_for(lambda: time.monotonic() > self.asked + 1)
         os.write(self._keyboard, f"{answer}\n".encode())
 
     def result(self):

@@ -169,3 +169,20 @@ def test_a_black_hole_is_closed_and_no_job_is_evicted(make_pool, busy):
     if busy:
         assert pool.processes_of(healthy)
         assert pool.job(healthy)["NumShadowStarts"] == 1
+
+
+def test_the_services_silences_hold_whatever_the_options_and_however_late(pool):
+    lost, shadows = lose(pool, 1)
+    root = pool.new_path("root")
+    pool.run_daemon(database=root / "var/lib/htcondor-reconciler/reconciler.db")
+    pool.env = pool.env | {"HTCONDOR_RECONCILER_ROOT": str(root)}
+    asking = PausedRepair(pool)
+
+    assert pool.cli("silence", "ep1", "--for", "1h", "--reason", "new disks").exit_code == 0
+
+    assert asking.answer().outcomes == dict.fromkeys(lost, "skipped")
+    spelt_otherwise = pool.daemon("cm1").address
+    left = pool.repair("--pool", spelt_otherwise, config="")
+    assert left.outcomes == {}
+    assert "new disks" in left.json["left_alone"][0]["reason"]
+    assert shadows[0].is_running()
