@@ -1,4 +1,4 @@
-"""Runs one cycle on the part of a pool that a job, slot or machine touches, and sums it up."""
+"""Runs one cycle on the part of a pool that a job, machine or user touches, and sums it up."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,9 +6,10 @@ from reconciler.checks import CHECKS
 from reconciler.config import Settings
 from reconciler.config.settings import CheckSettings
 from reconciler.cycle import cycle
-from reconciler.explain import comparing, idle_verdict
+from reconciler.explain import comparing, idle_verdict, job_records, machine_past, user
 from reconciler.explain.focused_reader import FocusedReader
-from reconciler.explain.lookup import Focus, Lookup
+from reconciler.explain.lookup import Focus, Lookup, NotFound, checked, is_job_id
+from reconciler.explain.machine_past import Database
 from reconciler.model import members
 from reconciler.model.ads import JobStatus
 from reconciler.model.explanation import Comparison, Explanation
@@ -38,14 +39,53 @@ _NOTABLE_SKEW = 5
 _SIBLINGS = 5
 
 
-def explanation_of(typed: str, reader: Reader, daemons: Snapshot, silenced: Memory) -> Explanation:
+def explanation_of(
+    typed: str,
+    reader: Reader,
+    daemons: Snapshot,
+    silenced: Memory,
+    database: Database,
+    as_user: bool,
+) -> Explanation:
     """Explains what the typed id names, given the collectors' daemon ads. Raises UserError."""
-    lookup = Lookup(reader, daemons)
-    focus = lookup.find(typed)
+    typed, lookup = checked(typed), Lookup(reader, daemons)
+    refusal = [f"No schedd knows of a user {typed}. condor_q -allusers lists those with jobs."]
+    try:
+        focus = None if as_user else lookup.find(typed)
+    except NotFound as error:
+        focus, refusal = None, [str(error)]
+    if focus and focus.record:
+        return job_records.explanation(reader, focus.schedds[0], focus.record)
+    if focus:
+        found = _of_job_or_place(focus, _focused(reader, daemons, focus), lookup, silenced)
+        if focus.kind != "machine":
+            return found
+        if lookup.knows_user(typed):
+            found = found.with_notes(f"{typed} is also a user. For that user's jobs, add --user.")
+        return machine_past.added_to(found, database)
+
+    if (as_user or not is_job_id(typed)) and (focus := lookup.user(typed)):
+        caveats = list(lookup.caveats())
+        found = user.explanation(focus, _focused(reader, daemons, focus), bool(caveats))
+        return found.with_notes(*caveats)
+    if not (as_user or is_job_id(typed) or "@" in typed):
+        if isinstance(gone := machine_past.of_gone(typed, database), Explanation):
+            return gone.with_notes(*lookup.caveats())
+        refusal.append(gone)
+    raise NotFound("\n  ".join([*refusal, *lookup.caveats()]))
+
+
+def _focused(reader: Reader, daemons: Snapshot, focus: Focus) -> FocusedReader:
     focused = FocusedReader(reader.workers, _at_once(reader.settings, focus), focus)
     focused.silent_collectors = {
         name: view for name, view in daemons.collectors.items() if view.failure is Failure.TIMED_OUT
     }
+    return focused
+
+
+def _of_job_or_place(
+    focus: Focus, focused: FocusedReader, lookup: Lookup, silenced: Memory
+) -> Explanation:
     report, _, pool = cycle(focused, silenced)
 
     compare = comparing.of_job if focus.kind == "job" else comparing.of_place
@@ -53,21 +93,25 @@ def explanation_of(typed: str, reader: Reader, daemons: Snapshot, silenced: Memo
     findings = [each for each in report.findings if _concerns(each, focus, comparisons)]
     entry = focus.entry
     if entry and entry.status == JobStatus.IDLE:
-        conclusion = idle_verdict.of_idle_job(pool, entry, focused.breakdown)
+        conclusion = idle_verdict.of_idle_job(pool, entry)
     else:
         conclusion = _agreement(focus, comparisons)
     held = entry.hold_reason if entry and entry.status == JobStatus.HELD else None
-    return Explanation(
+    explanation = Explanation(
         subject_type=focus.kind,
         subject=focus.name,
         owner=entry.owner if entry else None,
         conclusion=conclusion if held is None else f"Held: {held or 'no reason was given'}",
         comparisons=comparisons,
-        matchmaking=focused.breakdown,
+        matchmaking=next((each.breakdown for each in pool.idle.judgements), None),
         hold_reason=held,
         findings=findings,
         notes=list(_notes(focus, report, lookup.unread, findings)),
     )
+    schedd = pool.schedd_of(focus.name) if focus.kind == "job" else None
+    if schedd and schedd.ok:
+        return job_records.added_to(explanation, focused, schedd.target)
+    return explanation
 
 
 def _at_once(settings: Settings, focus: Focus) -> Settings:

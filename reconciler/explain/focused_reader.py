@@ -1,24 +1,28 @@
-"""Looks at just the part of a pool that one job, slot or machine touches."""
+"""Looks at just the part of a pool that one job, slot, machine or user touches."""
 
 from msgspec import structs
 
 from reconciler.config import Settings
-from reconciler.explain.lookup import Focus
+from reconciler.explain.lookup import Focus, of_user
 from reconciler.matchmaking.certainty import may_be_fetched
 from reconciler.matchmaking.policy import EXPLAINED_ATTRIBUTES
 from reconciler.model.ads import JobStatus
-from reconciler.model.idle import Breakdown, IdleJobs, Judgement
+from reconciler.model.idle import IdleJobs, Judgement
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Target
 from reconciler.model.views import CollectorView
 from reconciler.sources.client import PoolWorkers
 from reconciler.sources.idle import analysis
+from reconciler.sources.idle.judging import EVERY_JOB
 from reconciler.sources.idle.limits import LimitsReader
 from reconciler.sources.queries.collector import SlotsQuery
 from reconciler.sources.queries.projections import one_of
 from reconciler.sources.queries.schedd import JobsQuery
 from reconciler.sources.reader import CheckNeeds, Reader
+
+# Someone is waiting for the answer. The kinds of job that are left over are said to be unjudged.
+_SECONDS_FOR_A_USER = 10
 
 
 class FocusedReader(Reader):
@@ -26,7 +30,6 @@ class FocusedReader(Reader):
         super().__init__(workers, settings)
         self._focus = focus
         self._judged: IdleJobs | None = None
-        self.breakdown: Breakdown | None = None
 
     def _all_slots(self, view: CollectorView) -> SlotsQuery:
         query, slots = super()._all_slots(view), self._focus.slots
@@ -43,6 +46,8 @@ class FocusedReader(Reader):
         return list(self._focus.schedds)
 
     def _idle_jobs(self, pool: Snapshot, needs: CheckNeeds) -> IdleJobs:
+        if self._focus.kind == "user":
+            return structs.replace(self._of_user(pool), graces=needs.idle_graces)
         # The job is judged once, since all the slots of a large pool take a while to read.
         job = self._focus.entry
         if job is None or job.status != JobStatus.IDLE:
@@ -52,9 +57,7 @@ class FocusedReader(Reader):
             ahead = f"AutoClusterId =?= {job.autocluster} && LastRejMatchTime =!= undefined"
             wanted = f"{analysis.IDLE} && ({one_of('GlobalJobId', [job.job])} || {ahead})"
             likely = [*EXPLAINED_ATTRIBUTES, *filter(may_be_fetched, job.significant.split(","))]
-            judged, self.breakdown = analysis.judge(
-                self.workers, pool, self.settings, wanted, job.job, likely
-            )
+            judged = analysis.judge(self.workers, pool, self.settings, wanted, job.job, likely)
             limited = LimitsReader(self.workers, pool, self.settings).add_limits(
                 judged.judgements, lambda each: each.kind.oldest == job.job and not each.impasse
             )
@@ -65,6 +68,16 @@ class FocusedReader(Reader):
                 self._judged = self._with_jobs_ahead(pool, self._judged, likely)
         return self._judged
 
+    def _of_user(self, pool: Snapshot) -> IdleJobs:
+        wanted = f"{analysis.IDLE} && ({of_user(self._focus.name)})"
+        likely = EXPLAINED_ATTRIBUTES
+        judged = analysis.judge(
+            self.workers, pool, self.settings, wanted, EVERY_JOB, likely, _SECONDS_FOR_A_USER
+        )
+        limits = LimitsReader(self.workers, pool, self.settings)
+        limited = limits.add_limits(judged.judgements, lambda each: not each.impasse)
+        return structs.replace(judged, judgements=limited)
+
     def _with_jobs_ahead(self, pool: Snapshot, judged: IdleJobs, likely: list[str]) -> IdleJobs:
         """Adds the owner's older jobs that cannot start, which its schedd offers first."""
         kind = judged.judgements[0].kind
@@ -73,7 +86,7 @@ class FocusedReader(Reader):
             f"AutoClusterId =!= {kind.autocluster or -1} && !({one_of('GlobalJobId', kind.jobs)})"
         )
         wanted = f"{analysis.IDLE} && {older} && {others} && ({one_of('Owner', [kind.owner])})"
-        ahead, _ = analysis.judge(self.workers, pool, self.settings, wanted, read_by_slots=likely)
+        ahead = analysis.judge(self.workers, pool, self.settings, wanted, read_by_slots=likely)
         judgements = [*judged.judgements, *(j for j in ahead.judgements if not j.free_slot)]
         return structs.replace(judged, judgements=judgements, unfinished=ahead.unfinished)
 

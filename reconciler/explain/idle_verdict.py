@@ -8,11 +8,9 @@ from reconciler.model.names import number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.text import counted, duration, shortened
 
-_GRID_UNIVERSE = 9
 
-
-def of_idle_job(pool: Snapshot, job: Entry, breakdown: Breakdown | None) -> str:
-    if job.universe == _GRID_UNIVERSE or job.managed == "External":
+def of_idle_job(pool: Snapshot, job: Entry) -> str:
+    if job.is_started_elsewhere:
         return _started_elsewhere(job)
     judgement = next(iter(pool.idle.judgements), None)
     if judgement is None:
@@ -23,15 +21,19 @@ def of_idle_job(pool: Snapshot, job: Entry, breakdown: Breakdown | None) -> str:
         if pool.idle.unfinished:
             return "Cannot tell: there was no time to judge it."
         return "It is no longer idle, or it has no Requirements."
-    deferral = judgement.deferral
+    return of_judged(pool, judgement)
+
+
+def of_judged(pool: Snapshot, judgement: Judgement) -> str:
+    deferral, breakdown = judgement.deferral, judgement.breakdown
     if deferral and deferral.missed:
         return (
             f"Its deferral window closed {duration(deferral.closes_in)} ago: it will never start."
         )
-    if breakdown is None:
-        return f"Cannot tell: it {judgement.unjudged}."
     if judgement.impasse:
         return f"{_impossible(pool, judgement)}: {unmatchable_job.why(judgement.impasse)}."
+    if breakdown is None:
+        return f"Cannot tell: it {judgement.unjudged}."
     if judgement.parallel and not breakdown.clauses[-1].together:
         return (
             f"{_impossible(pool, judgement)}: it is a parallel job, and no slot that would "
@@ -52,7 +54,7 @@ def of_idle_job(pool: Snapshot, job: Entry, breakdown: Breakdown | None) -> str:
 
 
 def _started_elsewhere(job: Entry) -> str:
-    if job.universe != _GRID_UNIVERSE:
+    if not job.in_grid_universe:
         manager = shortened(job.managed_by, 80) or "another system"
         return f"Cannot tell: {manager} has taken it over, and the negotiator does not see it."
     if job.grid_down_since:

@@ -63,6 +63,10 @@ _IN_USE = ("Claimed", "Preempting", "")
 WITHHELD = "ReconcilerWithheld"
 
 
+def status_name(status: int) -> str:
+    return _STATUS_NAMES.get(status, "in no known state")
+
+
 def is_parallel(universe: int, wants_parallel: bool) -> bool:
     """Returns whether the dedicated scheduler runs a job, on several slots at once."""
     return universe == PARALLEL_UNIVERSE or (wants_parallel and universe not in SLOTLESS_UNIVERSES)
@@ -257,7 +261,7 @@ class Job(Ad, frozen=True):
 
     @property
     def status_name(self) -> str:
-        return _STATUS_NAMES.get(self.status, "in no known state")
+        return status_name(self.status)
 
 
 class DaemonAd(Ad, frozen=True):

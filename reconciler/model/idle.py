@@ -178,8 +178,9 @@ class Judgement(Struct, frozen=True, kw_only=True):
     parallel: bool = False
     impasse: Impasse | None = None
     free_slot: FreeSlot | None = None
-    # The slots that could run it. Only for a job that is explained.
+    # Only for a job that is explained: the slots that could run it, and that meet each clause.
     suitable: Sequence[str] = ()
+    breakdown: Breakdown | None = None
     # Why it is not known whether anything could run it, as the end of a sentence about jobs.
     unjudged: str = ""
     demand: Demand = Demand()

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from classad2 import ClassAd
 
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.source import DaemonKind, State, Target
+from reconciler.model.source import DaemonKind, Failure, State, Target, Unreadable
 from reconciler.model.views import LIVE, StartdView, View, Vouches
 from reconciler.workers.batches import Workers
 
 # "job", "slot", "user", "project", "history", or another AdType of HTCondor in lower case.
 AdType = str
+# A schedd records each job as it leaves the queue, and may record each run, or epoch.
+HistoryFile = Literal["jobs", "runs"]
 # The ads that a view is made of. A daemon may withhold others, and a capture may lack them.
 VIEW_ADS: dict[DaemonKind, tuple[AdType, ...]] = {
     "collector": ("schedd", "negotiator", "slot", "collector"),
@@ -70,6 +72,21 @@ class PoolClient(Protocol):
 
         Raises Unreadable. Attribute names come back spelt as they were asked for.
         """
+
+    def history(
+        self,
+        target: Target,
+        file: HistoryFile,
+        attributes: Sequence[str],
+        constraint: str,
+        until: str,
+        most: int,
+    ) -> list[ClassAd]:
+        """Returns a schedd's newest records that meet the constraint, back to one meeting `until`.
+
+        Raises Unreadable.
+        """
+        raise Unreadable(Failure.NOT_SAVED)
 
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
         """Returns a daemon's HTCondor settings, with "" for an unset one. Raises Unreadable.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _HOLDS = {
     0: "HTCondor gave no code for it",
+    1: "someone ran condor_hold",
     2: "a grid service reported an error",
     3: "the job's own periodic_hold or on_exit_hold became true",
     4: "the job's credential is invalid or has expired",
@@ -20,6 +21,8 @@ _HOLDS = {
     12: "output files could not be transferred",
     13: "input files could not be transferred",
     14: "the job's initial directory cannot be used",
+    15: "the job was submitted on hold",
+    16: "the job's input is being spooled",
     17: "the job and its shadow have incompatible versions",
     18: "a file transfer got no go-ahead",
     19: "the machine's hook that prepares jobs failed",

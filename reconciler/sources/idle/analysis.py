@@ -1,12 +1,13 @@
 """Has the workers try idle jobs against slots."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
 from reconciler.config import Settings
 from reconciler.matchmaking.expressions import distinct
-from reconciler.model.idle import Breakdown, IdleJobs, Judgement
+from reconciler.model.idle import IdleJobs, Judgement
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.sources.client import PoolWorkers
@@ -28,7 +29,7 @@ def analyse(
     if graces:
         reasons.insert(0, f"(time() - EnteredCurrentStatus >= {min(graces.values())}) =?= true")
     wanted = f"{IDLE} && ({' || '.join(reasons)})"
-    idle, _ = judge(workers, pool, settings, wanted, read_by_slots=pool.memory.read_of_jobs)
+    idle = judge(workers, pool, settings, wanted, read_by_slots=pool.memory.read_of_jobs)
 
     def may_be_starved(job: Judgement) -> bool:
         long_enough = "starved_job" in graces and job.matched_for >= graces["starved_job"]
@@ -51,7 +52,8 @@ def judge(
     constraint: str,
     in_full: str = "",
     read_by_slots: Sequence[str] = (),
-) -> tuple[IdleJobs, Breakdown | None]:
+    most_seconds: float = math.inf,
+) -> IdleJobs:
     """Judges the jobs that meet the constraint, and the job `in_full` clause by clause.
 
     Slots may read any attribute of a job, so the first of two tries may only learn what to fetch.
@@ -85,7 +87,7 @@ def judge(
             policies={t.source.name: queues[t.source].policy for t in schedds},
             read_by_slots=read_by_slots,
             last_try=last_try,
-            seconds_to_judge=limit.schedd / 2,
+            seconds_to_judge=min(limit.schedd / 2, most_seconds),
             in_full=in_full,
         )
         [result] = workers.run([query])
@@ -96,7 +98,7 @@ def judge(
         read_by_slots = distinct(read_by_slots, judged.read_of_jobs)
 
     flocking = {source.name for source, queue in queues.items() if queue.flocks}
-    idle = IdleJobs(
+    return IdleJobs(
         judgements=[
             structs.replace(each, flocks=True) if each.kind.schedd in flocking else each
             for each in judged.judgements
@@ -106,7 +108,6 @@ def judge(
         unfinished=frozenset(unfinished | {Source("schedd", name) for name in judged.unfinished}),
         read_of_jobs=tuple(judged.read_of_jobs),
     )
-    return idle, judged.breakdown
 
 
 def _running(pool: Snapshot, schedd: str) -> int:

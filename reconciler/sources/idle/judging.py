@@ -19,7 +19,7 @@ from reconciler.matchmaking.expressions import distinct, references
 from reconciler.matchmaking.judge import Judge
 from reconciler.matchmaking.kinds import read_from_the_other, texts_of
 from reconciler.matchmaking.schedds import ScheddPolicy
-from reconciler.model.idle import Attributes, Breakdown, JobKind, Judgement
+from reconciler.model.idle import Attributes, JobKind, Judgement
 from reconciler.model.source import Target
 from reconciler.sources.client import PoolClient
 from reconciler.sources.idle.queue import ALWAYS_READ
@@ -34,11 +34,12 @@ MAX_NAMES_IN_ALL = 1000
 _SECONDS, _SECONDS_PER_SLOT = 2.0, 0.0005
 # Once this many of an owner's kinds have hung or crashed, the rest of them are skipped.
 _MAX_FAILURES = 2
+# In place of the one job whose clauses are counted.
+EVERY_JOB = "*"
 
 
 class Judgements(Struct, frozen=True):
     judgements: Sequence[Judgement] = ()
-    breakdown: Breakdown | None = None
     skipped: Sequence[str] = ()
     # Schedds with kinds that there was no time for.
     unfinished: frozenset[str] = frozenset()
@@ -51,7 +52,6 @@ class _Outcome(NamedTuple):
     """The result for one kind of job. It is empty if the kind is too large or slow to evaluate."""
 
     judgement: Judgement | None = None
-    breakdown: Breakdown | None = None
 
 
 class JudgeQuery(Query, frozen=True):
@@ -94,7 +94,6 @@ class JudgeQuery(Query, frozen=True):
         outcomes = list(self._outcomes(judge, _SECONDS + _SECONDS_PER_SLOT * len(policies)))
         return Judgements(
             mark_hidden([(o.judgement, kind.attributes) for kind, o in outcomes if o.judgement]),
-            next((outcome.breakdown for _, outcome in outcomes if outcome.breakdown), None),
             [kind.oldest for kind, outcome in outcomes if not outcome.judgement],
             frozenset(kind.schedd for kind in self.kinds[len(outcomes) :]),
             wanted,
@@ -142,10 +141,14 @@ class JudgeQuery(Query, frozen=True):
         if failures[kind.owner] >= _MAX_FAILURES:
             return _Outcome()
         try:
-            if kind.oldest != self.in_full:
-                return _Outcome(judge.judge(kind))
-            breakdown, suitable = break_down(judge, kind)
-            return _Outcome(structs.replace(judge.judge(kind), suitable=suitable), breakdown)
+            judgement = judge.judge(kind)
+            if kind.oldest == self.in_full:
+                breakdown, suitable = break_down(judge, kind)
+                judgement = structs.replace(judgement, breakdown=breakdown, suitable=suitable)
+            elif self.in_full == EVERY_JOB and not judgement.impasse:
+                # The names of the suitable slots would be too many for every kind.
+                judgement = structs.replace(judgement, breakdown=break_down(judge, kind)[0])
+            return _Outcome(judgement)
         except ClassAdException, ValueError, OverflowError:
             # Past a limit of ours, or a value that the library cannot hand to Python.
             return _Outcome()

@@ -21,7 +21,7 @@ from reconciler.model.names import (
     is_numeric,
 )
 from reconciler.model.source import Failure, Target, Unreadable
-from reconciler.sources.client import AdType, PoolClient, PoolWorkers
+from reconciler.sources.client import AdType, HistoryFile, PoolClient, PoolWorkers
 from reconciler.sources.live.bisect_queue import read_in_parts
 from reconciler.sources.redaction import redact
 from reconciler.workers.batches import Workers
@@ -56,6 +56,19 @@ class LiveClient(PoolClient):
             ads = [ClassAd({name: ad[name] for name in projection if name in ad}) for ad in ads]
         # Freeing a large reply is slow, and a worker that ends after this query never has to.
         self._last_reply = ads
+        return ads
+
+    def history(
+        self,
+        target: Target,
+        file: HistoryFile,
+        attributes: Sequence[str],
+        constraint: str,
+        until: str,
+        most: int,
+    ) -> list[ClassAd]:
+        ads = _attempt(target, partial(_history, target, file, attributes, constraint, until, most))
+        redact(ads, attributes)
         return ads
 
     def configuration(self, target: Target, names: Iterable[str]) -> dict[str, str]:
@@ -97,9 +110,8 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
     def query() -> Any:
         if ad_type == "history":
             # As a filter, the constraint would let the helper scan the whole file.
-            until = ExprTree(f"({constraint}) =!= true")
-            schedd = htcondor2.Schedd(location(target))
-            return schedd.history("true", projection, _MOST_HISTORY, until)
+            until = f"({constraint}) =!= true"
+            return _history(target, "jobs", projection, "true", until, _MOST_HISTORY)
         if method := _SCHEDD_METHODS.get(ad_type):
             return getattr(htcondor2.Schedd(location(target)), method)(constraint, projection)
         # A startd answers the same query as a collector, and directQuery gives only one slot.
@@ -109,6 +121,15 @@ def _ask(target: Target, ad_type: AdType, names: Sequence[str], constraint: str)
         return _with_its_time(ask, constraint) if ad_type == "collector" else ask(constraint)
 
     ads: list[ClassAd] = _attempt(target, query)
+    return ads
+
+
+def _history(
+    target: Target, file: HistoryFile, names: Sequence[str], constraint: str, until: str, most: int
+) -> list[ClassAd]:
+    schedd = htcondor2.Schedd(location(target))
+    search = schedd.history if file == "jobs" else schedd.jobEpochHistory
+    ads: list[ClassAd] = search(constraint, list(names), most, ExprTree(until))
     return ads
 
 
