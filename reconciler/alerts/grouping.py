@@ -47,7 +47,7 @@ def advance(
     wanted = {
         cause: (
             labels_of(cause, of[0].severity, settings),
-            wording.of_findings(of, cause[2], settings),
+            wording.of_findings(of, cause[2], settings, report.finished),
         )
         for cause, of in _causes(each for each in report.findings if not each.ignored).items()
     }

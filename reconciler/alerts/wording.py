@@ -1,6 +1,7 @@
 """Words an alert. Its size is bounded, however many findings it has and whatever their ads hold."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from reconciler.alerts.own_faults import Fault
 from reconciler.config import Settings
@@ -33,11 +34,14 @@ def annotations(
     }
 
 
-def of_findings(findings: list[Finding], owner: str, settings: Settings) -> dict[str, str]:
+def of_findings(
+    findings: list[Finding], owner: str, settings: Settings, now: datetime
+) -> dict[str, str]:
     """Words one alert. `owner` is its label of that name, or ""."""
     subjects = ", ".join(name(finding.subject.name) for finding in findings[:MAX_SUBJECTS])
     runbook = settings.check_url(findings[0].check)
-    worded = annotations(findings[0].summary, subjects, _remedy(findings), runbook, len(findings))
+    reason = findings[0].summary_at(now)
+    worded = annotations(reason, subjects, _remedy(findings), runbook, len(findings))
     return worded | {"silence": silence_command(owner or findings[0].blame.name, findings)}
 
 

@@ -229,7 +229,7 @@ def _describe(pool: Snapshot, hole: _Hole, sure: bool) -> Description:
         for startd, ad in hole.suspect.machine.startds.items()
     ]
     return Description(
-        summary=f"{name} has eaten {counted(len(eaten), 'job')} of {whose} in the last "
+        summary=f"{name} has eaten {counted(len(eaten), 'job')} of {whose} within "
         f"{duration(eaten[-1].age)}: {'all' if len(ways) == 1 else f'{len(most):,}'} {how} {after}"
         f"{f' ({reason})' if reason else ''}. Jobs like them do well on {others}{doubt}.",
         actions=[look, *drains],

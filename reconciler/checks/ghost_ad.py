@@ -5,12 +5,12 @@ from functools import partial
 
 from reconciler.checks.common import collector_ads, evidence, runs
 from reconciler.checks.common.check import Check
+from reconciler.model import ages
 from reconciler.model.action import InvalidateAd
 from reconciler.model.ads import Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import endpoint, parent_of
 from reconciler.model.snapshot import Listing, Snapshot
-from reconciler.model.text import duration
 from reconciler.model.views import CollectorView, StartdView
 
 _DESTROYS = "touches nothing else"
@@ -64,9 +64,9 @@ def _describe(pool: Snapshot, collector: CollectorView, ad: Slot, confirmed: boo
         summary += "which its startd no longer has"
         uptime = evidence.startd_uptime(pool, ad.name)
         restarted = uptime is not None and uptime <= age
-        summary += f"; the startd restarted {duration(uptime or 0)} ago." if restarted else "."
+        summary += f"; the startd restarted {ages.growing(uptime or 0)} ago." if restarted else "."
     else:
-        summary += f"which has not reported for {duration(age)} and cannot be asked."
+        summary += f"which has not reported for {ages.growing(age)} and cannot be asked."
     return Description(
         summary=summary,
         actions=[InvalidateAd(collector.address, ad.name, ad.heard, destroys=_DESTROYS)],

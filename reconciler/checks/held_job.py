@@ -11,7 +11,7 @@ from reconciler.checks.common import evidence, interrupted_jobs, remedies
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.interrupted_jobs import HELD_ON_PURPOSE, INTERRUPTED, InterruptedJob
 from reconciler.checks.common.reason_codes import HoldCause, hold_cause
-from reconciler.model import members
+from reconciler.model import ages, members
 from reconciler.model.action import Advice, Inspect
 from reconciler.model.finding import Description, Loss, OwnedJobs, Suspicion, digest
 from reconciler.model.groups import gather
@@ -19,7 +19,7 @@ from reconciler.model.idle import spans_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.subject import JobGroup
-from reconciler.model.text import counted, duration, shortened
+from reconciler.model.text import counted, shortened
 
 NAME = "held_job"
 # A policy that releases held jobs does so within this time. After it, the loop has stopped.
@@ -137,7 +137,7 @@ def _describe(jobs: _HeldJobs, broken: bool) -> Description:
     if len(looping) == count:
         what = f"is held and released again and again, {first.job.holds:,} times so far"
     else:
-        what = f"has been held for {duration(jobs.held_for)}" if jobs.held_for else "is held"
+        what = f"has been held for {ages.growing(jobs.held_for)}" if jobs.held_for else "is held"
     said = [f"{label} {what}: {jobs.cause}."]
     if 0 < len(looping) < count:
         said.append(f"Held and released again and again: {counted(len(looping), 'job')}.")

@@ -6,12 +6,13 @@ from math import inf
 
 from reconciler.checks.common import collector_ads, evidence, runs
 from reconciler.checks.common.check import Check
+from reconciler.model import ages
 from reconciler.model.ads import JOB_NEEDS_NO_SLOT, Job, JobStatus, Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import BestSlots, Snapshot
 from reconciler.model.source import Failure, State
 from reconciler.model.subject import SlotClaim
-from reconciler.model.text import counted, duration
+from reconciler.model.text import counted
 from reconciler.model.views import ScheddView
 
 
@@ -96,7 +97,8 @@ def _describe(
         queue = "which has no job for it"
     destroys = "ends its claim"
     return Description(
-        summary=f"{slot.name} has sat idle for {duration(idle_for)}, claimed by {who}, {queue}.",
+        summary=f"{slot.name} has sat idle for {ages.growing(idle_for)}, "
+        f"claimed by {who}, {queue}.",
         actions=[runs.vacate(best, slot, destroys)],
         verify=[runs.ask_startd(slot.machine, slot.address)],
         evidence=evidence.views(pool, slot.name)

@@ -6,6 +6,7 @@ from functools import partial
 from reconciler.checks.common import idle_jobs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.idle_jobs import WaitingJobs
+from reconciler.model import ages
 from reconciler.model.action import DeferJobs
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import Snapshot
@@ -26,8 +27,8 @@ def _describe(jobs: WaitingJobs) -> Description:
     closed = -jobs.first.deferral.closes_in
     purpose = f"If it is still of use, start it {duration(_NOTICE)} from now; if not, remove it:"
     return Description(
-        summary=f"{jobs.label} missed its deferral window, which closed {duration(closed)} ago, "
-        "and will stay Idle for ever.",
+        summary=f"{jobs.label} missed its deferral window, which closed "
+        f"{ages.growing(closed)} ago, and will stay Idle for ever.",
         actions=[DeferJobs(purpose, *jobs.selection, _NOTICE)],
         evidence=jobs.evidence | {"closed_for": closed},
         age=closed,

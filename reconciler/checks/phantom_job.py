@@ -8,14 +8,14 @@ from reconciler.checks.common import evidence, job_constraints, runs, shadows
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.lost_runs import CONFIRMING, DEFAULT_LEASE, Run, Sign
 from reconciler.checks.common.shadows import RunsSeen, Shadow, Shadows
-from reconciler.model import signals
+from reconciler.model import ages, signals
 from reconciler.model.action import Advice, AnyAction, HoldJobs, Inspect
 from reconciler.model.ads import Job
 from reconciler.model.finding import Description, Loss, Suspicion, WastedSlot
 from reconciler.model.names import address_in, host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure
-from reconciler.model.text import counted, duration
+from reconciler.model.text import counted
 
 NAME = "phantom_job"
 _HUNG_SHADOW = "The schedd kills a hung shadow after NOT_RESPONDING_TIMEOUT, an hour by default"
@@ -137,10 +137,10 @@ class _Phantom(Run):
                     "it may still be running"
                 )
             case "lost contact":
-                silence = duration(self.schedd.age(self.job.disconnected_since))
+                silence = ages.growing(self.schedd.age(self.job.disconnected_since))
                 return f"not heard of for {silence}: lost contact; may still be running"
             case "claim gone" if (uptime := self._restarted_ago()) is not None:
-                return f"{host_of(self.job.slot)}'s startd restarted {duration(uptime)} ago"
+                return f"{host_of(self.job.slot)}'s startd restarted {ages.growing(uptime)} ago"
             case "claim gone":
                 return "the startd has no such run"
         return "an ad that the slot sent since then does not show it"
@@ -151,7 +151,7 @@ class _Phantom(Run):
         if self.shadow is Shadow.NONE:
             return "the schedd runs no shadow for it, so its owner probably set that status"
         if left := self.lease_left():
-            return f"its lease will clear it within {duration(left)}"
+            return f"its lease will clear it within {ages.shrinking(left)}"
         if self.job.disconnected:
             return f"it has outlived its lease. {_HUNG_SHADOW}"
         if self._shadow_is_stuck():

@@ -5,10 +5,10 @@ from functools import partial
 
 from reconciler.checks.common import collector_ads, evidence
 from reconciler.checks.common.check import Check
+from reconciler.model import ages
 from reconciler.model.ads import Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.snapshot import Listing, Snapshot
-from reconciler.model.text import duration
 from reconciler.model.views import CollectorView, StartdView
 
 
@@ -56,8 +56,9 @@ def _describe(
     differing = collector_ads.differences(ad, slot)
     age = collector.age(ad.heard)
     return Description(
-        summary=f"Collector {collector.name} serves an ad of {ad.name} that is {duration(age)} old "
-        f"and differs from the startd in {', '.join(differing)}; an update did not reach it.",
+        summary=f"Collector {collector.name} serves an ad of {ad.name} that is "
+        f"{ages.growing(age)} old and differs from the startd in {', '.join(differing)}; "
+        "an update did not reach it.",
         actions=[collector_ads.send_ads(startd, collector, ad.name, ad.heard)],
         evidence=evidence.views(pool, ad.name, collector=collector)
         | {"collector": collector.name, "attributes": differing, "ad_age_seconds": age},

@@ -6,13 +6,14 @@ from functools import partial
 from reconciler.checks.common import idle_jobs, negotiation
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.negotiation import Stall
+from reconciler.model import ages
 from reconciler.model.action import Advice, Inspect
 from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source
 from reconciler.model.subject import Daemon
-from reconciler.model.text import counted, duration
+from reconciler.model.text import counted
 
 # A fixed key keeps the finding open when the negotiator's stale ad expires.
 _KEY = "negotiator"
@@ -52,11 +53,13 @@ def _describe(pool: Snapshot, stall: Stall, grace: int) -> Description:
     waiting = f"{counted(jobs, 'job')} {'waits' if jobs == 1 else 'wait'}"
     machine = (stall.ad.machine or host_of(stall.ad.name)) if stall.ad else None
     if stall.ad:
-        summary = f"Negotiator {stall.ad.name} has finished no cycle for {duration(stall.seconds)}"
+        summary = (
+            f"Negotiator {stall.ad.name} has finished no cycle for {ages.growing(stall.seconds)}"
+        )
     else:
         summary = (
             "No collector lists a negotiator, and none has been seen to work for "
-            f"{duration(stall.seconds)}"
+            f"{ages.growing(stall.seconds)}"
         )
     return Description(
         summary=f"{summary}, while {waiting}.",

@@ -7,13 +7,14 @@ from math import inf
 from reconciler.checks.common import evidence, idle_jobs, negotiation
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.idle_jobs import WaitingJobs
+from reconciler.model import ages
 from reconciler.model.action import Advice, EditJobs, Inspect
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.idle import RECENT, FreeSlot, Hiding, Judgement
 from reconciler.model.names import host_of, number_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source
-from reconciler.model.text import counted, duration
+from reconciler.model.text import counted
 
 # No attribute dates an edit to a job, so `run` watches for two negotiation cycles.
 _WATCH = 120
@@ -110,7 +111,7 @@ def _describe(pool: Snapshot, jobs: WaitingJobs) -> Description:
     matched, rejection = jobs.first.matched_for, jobs.kind.rejection
     causes, untried = likely_causes(pool, jobs.first), jobs.first.limits.unread
     seen = (
-        f"The negotiator last rejected it {duration(rejection.ago)} ago: {rejection.reason}."
+        f"The negotiator rejected it {ages.growing(rejection.ago)} ago: {rejection.reason}."
         if rejection
         else "It has no rejection from the negotiator."
     )
@@ -118,7 +119,7 @@ def _describe(pool: Snapshot, jobs: WaitingJobs) -> Description:
     seen += f" Not tried: {'; '.join(untried)}." if untried else ""
     return Description(
         summary=f"{jobs.label} and the free slot {slot.name} have matched each other for "
-        f"{duration(matched)}, and no policy that can be seen holds the job back. {seen}",
+        f"{ages.growing(matched)}, and no policy that can be seen holds the job back. {seen}",
         actions=[
             Inspect(
                 "See what the negotiator makes of it, and its owner's share",
@@ -143,7 +144,9 @@ def _describe_hidden(jobs: WaitingJobs, slot: FreeSlot, hiding: Hiding) -> Descr
     other, names = hiding.behind.job, " and ".join(list(hiding.differences)[:5])
     ahead = "To put it ahead of its owner's other jobs, replace its priority:"
     deferral = jobs.first.deferral
-    closing = f"; its deferral window closes in {duration(deferral.closes_in)}" if deferral else ""
+    closing = (
+        f"; its deferral window closes in {ages.shrinking(deferral.closes_in)}" if deferral else ""
+    )
     return Description(
         summary=f"{jobs.label} could start on {slot.name} but is never offered: it shares "
         f"autocluster {jobs.kind.autocluster} with the rejected job {evidence.job_label(other)}, "

@@ -7,12 +7,13 @@ from typing import Literal
 from reconciler.checks.common import evidence, runs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.remedies import on_jobs
+from reconciler.model import ages
 from reconciler.model.action import Advice, AnyAction, ForceRemoveJob, Inspect
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import host_of
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import command, duration
+from reconciler.model.text import command
 from reconciler.model.views import ScheddView
 
 Step = Literal["removed", "starting", "transferring output", "finishing"]
@@ -59,7 +60,7 @@ def _step(job: Job) -> tuple[Step | None, int]:
 
 
 def _describe(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: int) -> Description:
-    what, actions = _diagnose(schedd, job, step, duration(lasted))
+    what, actions = _diagnose(schedd, job, step, ages.growing(lasted))
     return Description(
         summary=f"Job {evidence.job_label(job.id)} {what}.",
         actions=actions,

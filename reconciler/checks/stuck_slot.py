@@ -6,13 +6,14 @@ from typing import Literal
 
 from reconciler.checks.common import collector_ads, evidence, runs
 from reconciler.checks.common.check import Check
+from reconciler.model import ages
 from reconciler.model.action import Advice, AnyAction, Inspect
 from reconciler.model.ads import Job, JobStatus, Slot
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import schedd_of
 from reconciler.model.snapshot import BestSlots, Snapshot
 from reconciler.model.subject import SlotClaim
-from reconciler.model.text import command, counted, duration
+from reconciler.model.text import command, counted
 from reconciler.model.views import ScheddView
 
 NAME = "stuck_slot"
@@ -238,7 +239,7 @@ def _of_matches(slot: Slot) -> tuple[str, list[AnyAction]]:
 
 
 def _of_winding_down(best: BestSlots, slot: Slot) -> tuple[str, list[AnyAction]]:
-    lasted = duration(best.time_in_activity(slot))
+    lasted = ages.growing(best.time_in_activity(slot))
     summary = f"{slot.name} has been {slot.state}/{slot.activity} for {lasted}."
     if slot.activity == "Vacating":
         destroys = "kills the job before it can save its state"

@@ -8,12 +8,13 @@ from reconciler.checks.common import idle_jobs
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.idle_jobs import WaitingJobs
 from reconciler.matchmaking.expressions import is_pin
+from reconciler.model import ages
 from reconciler.model.action import Advice, AnyAction, EditJobs, Inspect
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.groups import gather
 from reconciler.model.idle import Blocker, Impasse, Judgement
 from reconciler.model.snapshot import Snapshot
-from reconciler.model.text import counted, duration, shortened
+from reconciler.model.text import counted, shortened
 
 _QUOTED = 5
 _LONGEST_CLAUSE = 300
@@ -100,7 +101,7 @@ def _describe(
         outlook = "there is no such slot at present"
     else:
         outlook = "even an empty pool could not run it"
-    idle = duration(jobs.kind.idle_for[0])
+    idle = ages.growing(jobs.kind.idle_for[0])
     return Description(
         summary=f"{jobs.label} has been idle for {idle}, and {outlook}: {why(impasse)}.",
         actions=list(_actions(jobs, impasse)) or [_SUBMIT_AGAIN],

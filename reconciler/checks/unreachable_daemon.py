@@ -6,13 +6,14 @@ from functools import partial
 from reconciler.checks.common import dark_machines
 from reconciler.checks.common.check import Check
 from reconciler.checks.common.collector_ads import ORDERING_MARGIN
+from reconciler.model import ages
 from reconciler.model.action import Advice, Inspect
 from reconciler.model.finding import Description, Loss, Suspicion
 from reconciler.model.names import bracketed, host_of, is_numeric, schedd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import WHAT_TO_CHECK, Failure, State
 from reconciler.model.subject import Daemon
-from reconciler.model.text import command, counted, duration
+from reconciler.model.text import command, counted
 from reconciler.model.views import StartdView, View
 
 NAME = "unreachable_daemon"
@@ -92,7 +93,7 @@ def _is_alive(pool: Snapshot, view: View) -> bool:
 def _describe(pool: Snapshot, view: View, is_dark: bool) -> Description:
     kind, down_for = view.source.kind, _down_for(pool, view)
     advice = f"Check {WHAT_TO_CHECK[view.failure or Failure.TIMED_OUT]}."
-    seen = f"has not answered for {duration(down_for)}: {view.failure}"
+    seen = f"has not answered for {ages.growing(down_for)}: {view.failure}"
     if isinstance(view, StartdView) and view.hung:
         seen += ", although it takes connections"
         advice = "It is hung or overloaded. Check whether it is stopped, or waits on a file system."

@@ -10,6 +10,7 @@ from reconciler.checks.common.check import Check
 from reconciler.cycle import lost_cores, silencing
 from reconciler.cycle.daemons import unread_namesakes
 from reconciler.cycle.runner import CheckRunner
+from reconciler.model.ages import Sentence
 from reconciler.model.finding import (
     Closed,
     Confidence,
@@ -23,7 +24,6 @@ from reconciler.model.memory import KnownDaemon, OpenFinding, Watch
 from reconciler.model.names import startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Source, State
-from reconciler.model.text import printable
 from reconciler.model.views import CollectorView, ScheddView, StartdView
 
 # An open finding that has not changed gets a second look, and fresh wording, this often.
@@ -61,16 +61,16 @@ def advance(
     findings, closed = dict(pool.memory.findings), []
     for key, standing in pool.memory.findings.items():
         if (suspicion := runner.current.get(key)) and _is_replaced(suspicion, standing, pool):
-            closed.append(Closed(findings.pop(key).finding, "resolved"))
+            closed.append(Closed(_as_last_seen(findings.pop(key), pool), "resolved"))
     watches = _watches(pool, runner, findings, known)
 
     def update(due: dict[FindingKey, str], summing_up: bool) -> None:
-        _open(due, findings, watches, pool, runner, today.replace(microsecond=0))
+        _open(due, findings, watches, pool, runner, today)
         for key, standing in list(findings.items()):
             if (key[0] in sums) != summing_up:
                 continue
             if how := _closing(key, standing, pool, runner, known):
-                finding = findings.pop(key).finding
+                finding = _as_last_seen(findings.pop(key), pool)
                 why = silencing.of_parts(finding, findings, silences) if summing_up else None
                 if why:
                     finding, how = structs.replace(finding, ignored=why), "expired"
@@ -93,9 +93,10 @@ def _open(
     watches: dict[FindingKey, Watch],
     pool: Snapshot,
     runner: CheckRunner,
-    opened: datetime,
+    today: datetime,
 ) -> None:
     """Opens or renews a finding for each suspicion that is still as the first look saw it."""
+    opened = today.replace(microsecond=0)
     for key, seen in first_look.items():
         suspicion, before = runner.current.get(key), findings.get(key)
         if suspicion is None or suspicion.signature != seen:
@@ -112,7 +113,7 @@ def _open(
             times = (before.finding.since, before.finding.began) if before else (opened, began)
             steady = before.steady_since if before and before.signature == seen else None
             findings[key] = OpenFinding(
-                finding=_finding(key, suspicion, description, *times),
+                finding=_finding(key, suspicion, description, today, *times),
                 signature=seen,
                 steady_since=pool.began if steady is None else steady,
                 listed_by=suspicion.listed_by,
@@ -120,6 +121,15 @@ def _open(
                 must_read=suspicion.must_read,
                 verified=pool.now,
             )
+
+
+def _as_last_seen(standing: OpenFinding, pool: Snapshot) -> Finding:
+    """Returns a finding that is closing, with its ages fixed at the last cycle that had it."""
+    finding = standing.finding
+    if not finding.sentence:
+        return finding
+    summary = finding.sentence.after(pool.memory.clock - standing.verified)
+    return finding if summary == finding.summary else structs.replace(finding, summary=summary)
 
 
 def _is_replaced(suspicion: Suspicion, standing: OpenFinding, pool: Snapshot) -> bool:
@@ -233,8 +243,14 @@ def _was_read(source: Source, confidence: Confidence, pool: Snapshot) -> bool:
 
 
 def _finding(
-    key: FindingKey, of: Suspicion, why: Description, since: datetime, began: datetime
+    key: FindingKey,
+    of: Suspicion,
+    why: Description,
+    today: datetime,
+    since: datetime,
+    began: datetime,
 ) -> Finding:
+    sentence = Sentence.of(why.summary, today)
     return Finding(
         check=key[0],
         key=key[1],
@@ -245,7 +261,8 @@ def _finding(
         confidence=of.confidence,
         since=since,
         began=began,
-        summary=printable(why.summary),
+        summary=sentence.after(0),
+        sentence=sentence,
         evidence=why.evidence,
         actions=why.actions,
         remedy=remedies.word(why.actions, remedies.repair_line(key[0], of.blame.name)),

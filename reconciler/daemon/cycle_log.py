@@ -29,7 +29,7 @@ def log_cycle(report: Report, last: Report | None, before: Memory, save_seconds:
                 daemon=daemon.name,
                 count=len(group),
                 severity=group[0].severity,
-                summary=group[0].summary,
+                summary=group[0].summary_at(report.finished),
             )
     log.info(
         "cycle finished",

@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack
 
 from reconciler.model.action import AnyAction, Inspect
 from reconciler.model.ads import AdQuery
+from reconciler.model.ages import Sentence
 from reconciler.model.source import Source
 from reconciler.model.subject import AnySubject
 
@@ -60,6 +61,7 @@ class OwnedJobs(Struct, frozen=True, kw_only=True):
 
 
 class Description(Struct, frozen=True, kw_only=True):
+    # Write an age in it with `ages.growing`, and a time that is left with `ages.shrinking`.
     summary: str
     actions: Sequence[AnyAction]
     # How to confirm the finding. These replace the actions while it is only probable.
@@ -130,7 +132,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     # When it opened, and when its fault began, as well as the ads tell it.
     since: datetime
     began: datetime
+    # As it read at the last second look. While it is open, `summary_at` has the present ages.
     summary: str
+    sentence: Sentence | None = None
     evidence: dict[str, Any]
     actions: Sequence[AnyAction] = ()
     # The actions as commands to paste, with every other line a shell comment.
@@ -152,7 +156,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     def owner(self) -> str | None:
         return self.evidence.get("owner") or None
 
-    def as_json(self) -> dict[str, Any]:
+    def summary_at(self, now: datetime | None) -> str:
+        if not (self.sentence and now):
+            return self.summary
+        return self.sentence.after(int((now - self.sentence.read).total_seconds()))
+
+    def as_json(self, now: datetime | None = None) -> dict[str, Any]:
         return {
             "id": self.id,
             "check": self.check,
@@ -165,7 +174,7 @@ class Finding(Struct, frozen=True, kw_only=True):
             "began": timestamp(self.began),
             "since": timestamp(self.since),
             "cores": self.cores,
-            "summary": self.summary,
+            "summary": self.summary_at(now),
             "evidence": self.evidence,
             "remedy": self.remedy,
             "daemon": self.blame.name,

@@ -146,7 +146,7 @@ class Report(Struct, frozen=True, kw_only=True):
     def as_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
-            "findings": [finding.as_json() for finding in self.findings],
+            "findings": [finding.as_json(self.finished) for finding in self.findings],
             "sources": [
                 {"kind": s.kind, "name": s.name, "state": s.state.value}
                 | ({"reason": s.reason} if s.reason else {})

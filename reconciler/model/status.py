@@ -1,6 +1,7 @@
 """How the daemon is doing, as the web server shows it."""
 
 import math
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -32,6 +33,11 @@ class Status(Struct, frozen=True, kw_only=True):
     # Each enabled check and rule, with its title.
     checks: dict[str, str] = {}
     receivers: tuple[ReceiverStatus, ...] = ()
+
+    @property
+    def now(self) -> datetime | None:
+        """The present, by the report's clock and its age."""
+        return self.report.finished + timedelta(seconds=self.report_age) if self.report else None
 
     @property
     def out_of_date(self) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, bindparam, func, null, select
 
 from reconciler.model.action import AnyAction
+from reconciler.model.ages import Sentence
 from reconciler.model.finding import Closed, Finding, FindingKey, Loss, timestamp
 from reconciler.model.memory import OpenFinding
 from reconciler.model.source import Source
@@ -38,6 +39,7 @@ class _Memory(Struct, gc=False):
     actions: Sequence[AnyAction] = ()
     loss: Loss = Loss()
     owned: bool = False
+    sentence: Sentence | None = None
 
 
 class _Saved(NamedTuple):
@@ -69,6 +71,14 @@ def finding_in(row: Sequence[Any]) -> Finding:
     )
 
 
+def finding_at(row: Sequence[Any], now: datetime | None) -> Finding:
+    """Returns a row's finding. If it is open, its summary has the ages that it has `now`."""
+    finding, memory = finding_in(row), row[_COLUMNS.index("memory")]
+    if memory:
+        finding = replace(finding, sentence=decode(memory, type=_Memory).sentence)
+    return replace(finding, summary=finding.summary_at(now))
+
+
 def _content(of: Finding) -> tuple[Any, ...]:
     """Returns the columns that can change while a finding is open: `subject` to `evidence`."""
     where = of.subject.name, of.machine, of.schedd, *of.blame
@@ -79,7 +89,7 @@ def _content(of: Finding) -> tuple[Any, ...]:
 
 def _memory(of: OpenFinding) -> str:
     sources = of.listed_by, of.entry, of.must_read
-    facts = of.finding.actions, of.finding.loss, of.finding.owned
+    facts = of.finding.actions, of.finding.loss, of.finding.owned, of.finding.sentence
     fields = of.signature, *sources, of.verified, of.steady_since, of.finding.subject, *facts
     return to_json(_Memory(*fields))
 
@@ -89,7 +99,7 @@ def load_open(connection: Connection) -> dict[FindingKey, OpenFinding]:
     for row in connection.execute(table.select().where(_is_open)):
         memory = asdict(decoder.decode(row.memory))
         subject = memory.pop("subject") or Subject(row.subject)
-        facts = {name: memory.pop(name) for name in ("actions", "loss", "owned")}
+        facts = {name: memory.pop(name) for name in ("actions", "loss", "owned", "sentence")}
         finding = replace(finding_in(row), subject=subject, **facts)
         standing[finding.check, finding.key] = OpenFinding(finding=finding, **memory)
     return standing

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from reconciler.model.finding import timestamp
 from reconciler.model.memory import Memory
 from reconciler.store import identity, sqlite
 from reconciler.store.failures import as_user_errors
-from reconciler.store.findings import finding_in
+from reconciler.store.findings import finding_at
 from reconciler.store.remembered import load_memory
 from reconciler.store.repairs import Repair
 from reconciler.store.silences import brought_up_to_date
@@ -97,7 +98,8 @@ class History:
 
     def entries(self, since: datetime | None, checks: Collection[str]) -> Iterator[dict[str, Any]]:
         """Yields the JSON of the findings open at any time from `since` on, oldest first."""
-        return self._read(select(*self._columns), _entry, since, checks)
+        now = datetime.fromisoformat(self.last_cycle) if self.last_cycle else None
+        return self._read(select(*self._columns), partial(_entry, now), since, checks)
 
     def brief_rows(self, since: datetime | None, checks: Collection[str]) -> Iterator[BriefRow]:
         return self._read(select(*findings.c[BriefRow._fields]), BriefRow._make, since, checks)
@@ -124,5 +126,5 @@ class History:
             return list(self._connection.execute(query).all())
 
 
-def _entry(row: Any) -> dict[str, Any]:
-    return finding_in(row).as_json() | {"resolved": row.resolved, "outcome": row.outcome}
+def _entry(now: datetime | None, row: Any) -> dict[str, Any]:
+    return finding_at(row, now).as_json() | {"resolved": row.resolved, "outcome": row.outcome}

@@ -16,9 +16,9 @@ from reconciler.model.incident import Costed, Incident, Repair, iso
 from reconciler.model.period import HOUR, Before, Lost, Period
 from reconciler.store import history, identity, sqlite, tables
 from reconciler.store.failures import as_user_errors
-from reconciler.store.findings import finding_in
+from reconciler.store.findings import finding_at
 from reconciler.store.incidents import adopt_old_findings, incident_in, last_cycle_of
-from reconciler.store.tables import findings, incidents, spans, watched
+from reconciler.store.tables import findings, incidents, last_cycle, spans, watched
 
 # A running daemon's last cycle is about this recent, so that much is no gap in watching.
 _BETWEEN_CYCLES = 300
@@ -120,8 +120,9 @@ class Past:
 
     def findings(self, rows: Sequence[int]) -> list[Recorded]:
         chosen = findings.select().where(findings.c.id.in_(rows)).order_by(findings.c.id)
+        now = _moment(self._connection.scalar(select(last_cycle.c.finished)))
         return [
-            Recorded(row.id, finding_in(row), _moment(row.resolved), row.outcome)
+            Recorded(row.id, finding_at(row, now), _moment(row.resolved), row.outcome)
             for row in self._connection.execute(chosen)
         ]
 

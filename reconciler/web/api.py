@@ -75,9 +75,10 @@ async def _pieces(report: Report, status: Status) -> AsyncIterator[bytes]:
     """Yields `report.as_json()`, which is too large to build at once, with the present verdict."""
     rest = structs.replace(report, findings=()).as_json() | _verdict(status)
     del rest["findings"]
+    now = status.now
     yield encode(rest)[:-1] + b',"findings":['
     for start in range(0, len(report.findings), FINDINGS_PER_PIECE):
         piece = report.findings[start : start + FINDINGS_PER_PIECE]
-        yield (b"," if start else b"") + encode([finding.as_json() for finding in piece])[1:-1]
+        yield (b"," if start else b"") + encode([finding.as_json(now) for finding in piece])[1:-1]
         await asyncio.sleep(0)
     yield b"]}"

@@ -1,8 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from reconciler.checks import phantom_job
 from reconciler.checks.common import shadows
 from reconciler.model.ads import DaemonAd
+from reconciler.model.ages import Sentence
 from reconciler.model.memory import Memory
 from reconciler.model.names import endpoint
 from reconciler.model.source import Failure, Source, State
@@ -25,6 +28,10 @@ from tests.support.snapshots import (
 ELSEWHERE = "<192.0.2.2:9618>"
 BROKERED = "<192.0.2.1:9618?CCBID=192.0.2.9:9618#17>"
 PROBABLE = ["probable"]
+
+
+def summary(suspicion):
+    return Sentence.of(suspicion.describe().summary, datetime.now(UTC)).after(0)
 
 
 def listing_schedd(version="23.9.6", started=50_000):
@@ -64,7 +71,7 @@ def confidences(*views, **fields):
 def test_it_is_a_warning_only_while_the_lease_will_clear_it(marks, severity, words):
     [found] = with_shadow(listing_schedd(), schedd(job(**marks)), startd(slot()))
     assert (found.confidence, found.severity) == ("confirmed", severity)
-    assert words in found.describe().summary
+    assert words in summary(found)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +112,7 @@ def test_after_a_reboot_a_missing_mark_counts_only_if_the_schedd_sets_it_at_once
     rebooted = startd(slot(changed=up_for))
     [found] = with_shadow(listing_schedd(version), schedd(job()), rebooted)
     assert found.severity == severity
-    assert words in found.describe().summary
+    assert words in summary(found)
 
 
 @pytest.mark.parametrize(
@@ -150,7 +157,7 @@ def test_one_copy_is_read_and_only_if_the_startd_may_have_restarted(other_claim,
     [found] = suspicions(phantom_job, schedd(lost), collector(copy), startd(*own))
 
     assert found.collector_ads == to_read
-    assert cause in found.describe().summary
+    assert cause in summary(found)
 
 
 @pytest.mark.parametrize("skew", [0, -900, 900])
