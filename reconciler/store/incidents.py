@@ -22,6 +22,8 @@ from reconciler.store.tables import incidents, spans, watched
 
 # Cores that are first counted this soon after their finding opened were lost from its onset.
 _SETTLES_WITHIN = 300
+# Seconds: a cycle that takes longer has hung, and a shorter pause between two is no gap.
+_HUNG, _LEAST_STALL = 300, 60
 _WATCHED_PER_ROW = 3600
 _DEFAULT_INTERVAL = 60
 _AT_ONCE = 5000
@@ -195,11 +197,11 @@ class Watching:
         self, connection: Connection, report: Report, interval: float, horizon: datetime
     ) -> Cycle:
         """Records the time since the last cycle, unless it is long. Returns this one's times."""
-        now, seconds = int(report.finished.timestamp()), max(interval, report.seconds)
-        began = now - round(report.seconds)
+        now, took = int(report.finished.timestamp()), min(report.seconds, _HUNG)
+        began, seconds = now - round(took), max(interval, took)
         last, self._last = self._last, now
         saved = last_cycle_of(connection)
-        if last is not None and last == saved and 0 <= now - last <= 3 * seconds + 1:
+        if last is not None and last == saved and 0 <= now - last <= max(3 * seconds, _LEAST_STALL):
             # A change came after the last cycle's second look, and before this one's first.
             changed, began = (last + max(last, began) + 1) // 2, last
         else:
