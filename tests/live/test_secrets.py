@@ -18,7 +18,9 @@ DETOURS = {
     "Key": "TransferKey",
     "Claim": "ClaimId",
 }
-SETTINGS = graces(phantom_job=0, unmatchable_job=0) + (
+SETTINGS = graces(phantom_job=0) + (
+    # As a notice it would be sent to nobody.
+    "[checks.unmatchable_job]\ngrace = 0\nseverity = 'warning'\n"
     "[[rules]]\nname = 'noted'\nad = 'job'\n"
     "when = 'true || Note || Key || Claim || RemotePool || LastRemoteHost'\n"
     "[[rules]]\nname = 'claimed'\nad = 'slot'\n"
