@@ -11,6 +11,7 @@ from reconciler.checks.common.check import Check
 from reconciler.model.action import Advice
 from reconciler.model.finding import Cost, Description, Loss, Suspicion, WastedStartd
 from reconciler.model.groups import gather
+from reconciler.model.incident import some_of
 from reconciler.model.names import host_of, in_natural_order, names_of_host
 from reconciler.model.silence import About, covering
 from reconciler.model.snapshot import Snapshot
@@ -21,7 +22,7 @@ from reconciler.model.text import counted
 NAME = "lost_capacity"
 KEY = "pool"
 DARK, MISSING = "dark", "missing"
-_NAMED_IN_SUMMARY, _NAMED_IN_EVIDENCE = 3, 1000
+_NAMED_IN_EVIDENCE = 1000
 _WORDS = {DARK: "dark", MISSING: "expected and not listed"}
 
 
@@ -146,7 +147,7 @@ def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, grace: i
         (-sum(each.cores for each in of), cause, _machines(of)) for cause, of in by_cause.items()
     )
     parts = [
-        f"{-less:,} {_WORDS.get(cause, f'in {cause}')} ({_some_of(machines)})"
+        f"{-less:,} {_WORDS.get(cause, f'in {cause}')} ({some_of(machines)})"
         for less, cause, machines in causes
     ]
     about = "About " if any(each.guessed for each in lost) else ""
@@ -175,11 +176,6 @@ def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, grace: i
 
 def _machines(lost: Sequence[_Lost]) -> list[str]:
     return sorted({host_of(each.startd) for each in lost}, key=in_natural_order)
-
-
-def _some_of(machines: list[str]) -> str:
-    more = len(machines) - _NAMED_IN_SUMMARY
-    return ", ".join(machines[:_NAMED_IN_SUMMARY]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _unjudged(pool: Snapshot, grace: int) -> Iterator[str]:

@@ -38,9 +38,9 @@ def costs(findings: Iterable[Finding], pool: Snapshot) -> list[Cost]:
     return found
 
 
-def _precedence(finding: Finding) -> tuple[bool, bool, int, bool]:
-    loss, probable = finding.loss, finding.confidence == "probable"
-    return bool(finding.ignored), probable, -len(loss.startds), loss.may_be_meant
+def _precedence(finding: Finding) -> tuple[bool, ...]:
+    probable, of_one_daemon = finding.confidence == "probable", finding.blame.kind != "pool"
+    return bool(finding.ignored), probable, of_one_daemon, finding.loss.may_be_meant
 
 
 def _of_slots(startd: str, wasted: list[tuple[Finding, WastedSlot]], pool: Snapshot) -> list[Cost]:

@@ -49,6 +49,11 @@ def test_a_dark_rack_pages_once_through_lapsed_ads_and_a_restart(make_pool):
         told = [(alert["labels"]["alertname"], alert["status"]) for alert in pager.alerts()]
         assert told == [(CHECK, "firing"), (CHECK, "resolved")]
 
+    incidents = pool.cli("report", "--json", "--database", run.database).json["incidents"]
+    of_the_rack = [each for each in incidents if CHECK in each["checks"]]
+    assert {*each["machines"] for each in of_the_rack} >= set(RACK)
+    assert sum(each["core_hours"] for each in of_the_rack) > 0
+
 
 def test_expected_machines_are_missed_by_a_single_check(make_pool):
     pool = make_pool(startds=2, slots=2)
