@@ -21,6 +21,7 @@ def test_each_command_works(pool):
     slot = pool.job(job)["RemoteHost"]
     (pool.work_directory / "site.toml").write_text("settle = 0\n")
     env = pool.env | {"PATH": f"{COMMAND.parent}:{pool.env['PATH']}"}
+    env["XDG_STATE_HOME"] = str(pool.work_directory)
     lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()]
     commands = [line for line in lines if READ_ONLY.match(line)]
     assert len(commands) > 30
