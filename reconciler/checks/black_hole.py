@@ -176,7 +176,7 @@ def _doing_well(elsewhere: Sequence[Run], failures: Sequence[Run]) -> list[Run]:
 
 
 def _has_only_failed(hole: _Hole, runs: Sequence[Run]) -> bool:
-    """Returns whether one owner's jobs failed outright, on a machine that serves nobody else."""
+    """Returns whether one owner's jobs failed outright, on a machine that runs no other batch."""
     owner = hole.eaten[0].job.owner
     own = {(r.schedd, r.number) for r in runs if r.outcome == "running" and r.job.owner == owner}
     alone = all((job.schedd, job.number) in own for job in hole.suspect.work)

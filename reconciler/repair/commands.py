@@ -98,7 +98,7 @@ def _command(client: PoolClient, target: Target, cures: list[do.AnyCure]) -> str
             # A startd has no other command that makes it advertise.
             is_schedd = target.source.kind == "schedd"
             reconfig = htcondor2.DaemonCommand.Reconfig
-            htcondor2.send_command(location(target), _RESCHEDULE if is_schedd else reconfig)
+            _send_command(target, _RESCHEDULE if is_schedd else reconfig)
         case do.DrainMachine():
             _drain(client, target)
         case do.ForceRemoveJob():
@@ -113,11 +113,18 @@ def _invalidate(collector: Target, ads: Sequence[do.InvalidateAd]) -> None:
     htcondor2.Collector(collector.address).advertise([query], "INVALIDATE_STARTD_ADS")
 
 
+def _send_command(daemon: Target, command: int) -> None:
+    # The library refuses a slot's ad here. With an address given, the type decides nothing.
+    ad = location(daemon)
+    ad["MyType"] = "DaemonMaster"
+    htcondor2.send_command(ad, command)
+
+
 def _drain(client: PoolClient, startd: Target) -> None:
     slots = guards.read(client, startd, "slot", guards.DrainingSlot)
     if any(slot.job and slot.sent - slot.entered_activity > _JUST_STARTED for slot in slots):
         for each in ("SetPeacefulShutdown", "OffGraceful"):
-            htcondor2.send_command(location(startd), htcondor2.DaemonCommand[each])
+            _send_command(startd, htcondor2.DaemonCommand[each])
     else:
         htcondor2.Startd(location(startd)).drainJobs(reason=_REASON)
 

@@ -15,7 +15,7 @@ from reconciler.model.ads import Ad
 MAX_TEXT = 2000
 # A parallel job lists every one of its slots in a single attribute.
 _LONG_ATTRIBUTES = {"RemoteHosts", "PublicClaimIds"}
-# These have a value only in a match, so their text stands for them.
+# These have a value only in a match, so a field of text gets them as they are written.
 _AS_WRITTEN = {"Requirements"}
 _MAX_LONG_TEXT = 1 << 22
 _COUNT = re.compile(r"\b(\w+) = (\d{1,9})\b", re.ASCII)
@@ -90,7 +90,8 @@ def _evaluated(ad: ClassAd, into: type[Ad]) -> dict[str, Any]:
         if wanted == dict[str, int]:
             plain[attribute] = _counts(ad, attribute)
             continue
-        value = (_text_of if attribute in _AS_WRITTEN else value_of)(ad, attribute)
+        as_text = wanted is str and attribute in _AS_WRITTEN
+        value = (_text_of if as_text else value_of)(ad, attribute)
         if isinstance(value, str):
             if wanted is str:
                 limit = _MAX_LONG_TEXT if attribute in _LONG_ATTRIBUTES else MAX_TEXT
