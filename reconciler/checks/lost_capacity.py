@@ -57,9 +57,14 @@ def sum_up(
     # Once it pages, one loss that takes the place of another need not wait its turn.
     lasting = [each for each in lost if was_critical or each.lasted >= grace]
     critical = _is_large([each for each in lasting if not each.may_be_meant], total)
+    # A dark machine that has no finding of its own may have failed only one look.
+    shown = [
+        each
+        for each in lost
+        if standing or each.lasted >= grace or each.cause == MISSING or each.startd in told
+    ]
     # A small loss needs this finding only if no other tells of it.
-    untold = any(each.name not in told for each in whole)
-    shown = [each for each in lost if each.cause in _WORDS or standing or each.lasted >= grace]
+    untold = any(each.cause in _WORDS and each.startd not in told for each in shown)
     if untold or _is_large(shown, total):
         yield Suspicion(
             subject=Subject(pool.site.name),

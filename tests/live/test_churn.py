@@ -27,11 +27,7 @@ def sort_findings(outcome):
 
 def warns_of(outage, finding):
     """Whether it warns that the daemon does not answer, and was open only while that was so."""
-    if finding["check"] == "lost_capacity":
-        causes = finding["evidence"]["causes"]
-        if causes.keys() != {"dark"} or causes["dark"]["machines"] != [outage.subject]:
-            return False
-    elif (finding["check"], finding["subject"]) != ("unreachable_daemon", outage.subject):
+    if (finding["check"], finding["subject"]) != ("unreachable_daemon", outage.subject):
         return False
     if finding["severity"] == "critical" or not finding["resolved"]:
         return False

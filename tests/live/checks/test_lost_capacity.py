@@ -15,7 +15,7 @@ def test_a_dark_rack_pages_once_through_lapsed_ads_and_a_restart(make_pool):
     pool.wait_until_ready(*sizes)
     with Receiver() as pager:
         run = pool.run_daemon(f"""
-            deadlines.startd = 3
+            deadlines.startd = 5
             checks.lost_capacity.grace = 2
             alerts.webhooks = [{{ url = "{pager.url}", severities = ["critical"] }}]
         """)
@@ -26,12 +26,11 @@ def test_a_dark_rack_pages_once_through_lapsed_ads_and_a_restart(make_pool):
         pool.freeze_machine("frozen")
         pool.crash("dead")
         pager.wait_for_alerts("firing", alertname=CHECK)
-        run.wait_for(lambda: findings_of(run, CHECK)[0]["evidence"]["machines"] == RACK)
-        [opened] = findings_of(run, CHECK)
-        assert opened["summary"] == (
+        summary = (
             "10 of the pool's 17 cores (59%) do no useful work: "
             "10 dark (dead.pool.test, frozen.pool.test)."
         )
+        [opened] = run.wait_for(lambda: [f for f in run.findings() if f["summary"] == summary])
 
         for machine in RACK:
             pool.invalidate(f"slot1@{machine}")
@@ -40,7 +39,7 @@ def test_a_dark_rack_pages_once_through_lapsed_ads_and_a_restart(make_pool):
         run.wait_cycles(2)
         [still] = findings_of(run, CHECK)
         assert (still["severity"], still["since"]) == ("critical", opened["since"])
-        assert (run.metric("lost_cores"), run.metric("pool_cores")) == (10, 17)
+        run.wait_for(lambda: (run.metric("lost_cores"), run.metric("pool_cores")) == (10, 17))
         assert b"frozen.pool.test" in run.get(f"/finding?check={CHECK}&key=pool").data
 
         pool.thaw("frozen")
@@ -92,7 +91,7 @@ def test_lost_cores_is_the_truth_with_several_faults_at_once(make_pool):
     pool.submit(requirements="false")
     pool.reconfigure("ap1")
     graces = work.graces(phantom_job=0, stuck_job=1, closed_machine=0, lost_capacity=0)
-    run = pool.run_daemon("deadlines.startd = 3\n" + graces)
+    run = pool.run_daemon(graces)
     run.wait_for(lambda: run.metric("startds", state="answered") == 4)
     pool.crash("dark")
 

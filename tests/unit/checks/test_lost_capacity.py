@@ -139,7 +139,7 @@ def test_a_machine_that_cannot_be_asked_is_dark_once_it_stops_reporting():
     watched = Watched()
     watched.silence(FIREWALLED)
     assert set(watched.run(540).values()) == {None}
-    watched.run(420)
+    watched.run(600)
     watched.drop_ads(FIREWALLED)
 
     assert set(watched.run(600).values()) == {"warning"}
@@ -152,6 +152,27 @@ def test_one_dark_machine_is_counted_by_its_own_finding_and_pages_nobody():
 
     assert set(watched.run(600).values()) == {None}
     assert watched.lost_cores == watched.cores_of("ep1.test")
+
+
+def test_machines_that_fail_only_the_second_look_are_not_dark():
+    watched = Watched()
+    for startd in map(watched.pool.startds.get, RACK):
+        # A stale ad is a reason for a second look.
+        startd.muted = True
+        startd.change(max(startd.slots), "Owner", "Idle")
+    watched.pool.let_pass(100)
+    let_pass = watched.pool.let_pass
+
+    def settle(seconds):
+        if seconds == watched.settings.settle:
+            watched.silence(*RACK, hung=True)
+        let_pass(seconds)
+
+    watched.pool.let_pass = settle
+    seen = watched.run(1)
+
+    assert watched.report.coverage.failed >= len(RACK)
+    assert set(seen.values()) == {None}
 
 
 def shut_down(watched):
