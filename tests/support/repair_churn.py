@@ -17,6 +17,7 @@ from tests.support.traffic import Traffic
 from tests.support.waiting import wait_for
 from tests.support.work import graces, slot_of
 
+SETTINGS = churn.SETTINGS | {"CLASSAD_LIFETIME": 86_400}
 # Far shorter than the defaults, so that a healthy job is likelier to be mistaken.
 CONFIG = graces(missing_ad=30, idle_claim=15, stuck_slot=20, stuck_job=45)
 EVERY_ACTION = [word for check in REPAIRABLE for word in ("--check", check)]
@@ -39,7 +40,7 @@ class Outcome:
 
 def repair_during_churn(repairs):
     """ap1 has the traffic, ap2 loses its queue, ap3 has the healthy jobs, and ap4 other faults."""
-    with Pool(startds=0, schedds=4, settings=churn.SETTINGS) as pool:
+    with Pool(startds=0, schedds=4, settings=SETTINGS) as pool:
         pool.add_startd("static", slots=3, RANK="Urgent =?= true")
         pool.add_startd("carved", slots=3, partitionable=True)
         pool.add_startd("victim", slots=2, partitionable=True, **ONLY_MARKED)
