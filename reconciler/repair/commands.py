@@ -106,13 +106,6 @@ def _command(client: PoolClient, target: Target, cures: list[do.AnyCure]) -> str
     return ""
 
 
-def _send_command(target: Target, number: int) -> None:
-    ad = location(target)
-    # The library refuses the type of a startd's ad, and needs the type only to find an address.
-    ad["MyType"] = "Scheduler"
-    htcondor2.send_command(ad, number)
-
-
 def _invalidate(collector: Target, ads: Sequence[do.InvalidateAd]) -> None:
     # With a Name the collector would drop whichever ad has it by now. This it tries on each ad.
     found = one_of('strcat(Name, " ", LastHeardFrom)', (f"{ad.ad} {ad.heard}" for ad in ads))

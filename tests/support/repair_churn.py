@@ -106,7 +106,8 @@ class _Trial:
             seen = {a["subject"] for a in actions if (a["check"], a["outcome"]) == (check, "cured")}
             return seen >= set(subjects)
 
-        wait_for(cured, f"the cure of {check} {subjects}", timeout=600, every=0.5)
+        wait_for(cured, f"the cure of {check} {subjects}", timeout=300, every=0.5)
+        print(f"Cured {check}, after {self._outcome.repairs} repairs", flush=True)
         self._outcome.planted += [(check, subject) for subject in subjects]
 
     def _remove(self, schedd, *jobs):
