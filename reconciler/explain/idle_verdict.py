@@ -32,9 +32,9 @@ def of_judged(pool: Snapshot, judgement: Judgement) -> str:
         )
     if judgement.impasse:
         return f"{_impossible(pool, judgement)}: {unmatchable_job.why(judgement.impasse)}."
-    if breakdown is None:
+    if breakdown is None and judgement.unjudged:
         return f"Cannot tell: it {judgement.unjudged}."
-    if judgement.parallel and not breakdown.clauses[-1].together:
+    if judgement.parallel and breakdown and not breakdown.clauses[-1].together:
         return (
             f"{_impossible(pool, judgement)}: it is a parallel job, and no slot that would "
             "otherwise match is dedicated to its schedd."
@@ -50,7 +50,16 @@ def of_judged(pool: Snapshot, judgement: Judgement) -> str:
         )
     untried = judgement.limits.open + judgement.limits.unread
     rest = f" Not tried: {'; '.join(untried)}." if untried else ""
-    return _waiting(pool, judgement, breakdown) + rest
+    waiting = _waiting(pool, judgement, breakdown) if breakdown else _uncounted(pool, judgement)
+    return waiting + rest
+
+
+def _uncounted(pool: Snapshot, judgement: Judgement) -> str:
+    """Returns what is known of one of many kinds of job, whose slots were not counted."""
+    now = "one is free" if judgement.free_slot else "none can take it now"
+    causes = _stall(pool) or starved_job.likely_causes(pool, judgement)
+    but = f", but {'; '.join(causes)}" if causes else ""
+    return f"It may match some slots, and {now}{but}. For more, explain it alone."
 
 
 def _started_elsewhere(job: Entry) -> str:

@@ -83,7 +83,7 @@ def _reason_of(job: Judgement) -> Hashable:
     limits = job.limits.reached or (job.limits.open, job.limits.neglect)
     return (
         job.kind.schedd,
-        (job.on_schedd, job.parallel, job.unjudged, bool(job.hiding)),
+        (job.on_schedd, job.parallel, job.unjudged, bool(job.hiding), bool(job.free_slot)),
         bool(deferral and deferral.opens_in > 0),
         _NUMBER.sub("", str((limits, slots and slots.obstacle))),
         slots and (bool(slots.free), bool(slots.clauses[-1].together), tuple(slots.short_of)),

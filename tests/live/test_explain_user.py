@@ -60,3 +60,15 @@ def test_a_name_is_a_machine_before_it_is_a_user(make_pool):
         refusal = pool.cli("explain", "--user", stranger)
         assert (refusal.exit_code, refusal.stdout) == (3, "")
         assert "No schedd knows of a user" in refusal.stderr
+
+
+def test_jobs_that_all_differ_are_judged_all_the_same(make_pool):
+    pool = make_pool(startds=1, slots=1, negotiator=False)
+    jobs = pool.submit(40, request_memory="10 + $(Process)")
+    pool.submit(2, request_memory=100_000)
+    user = pool.job(min(jobs))["Owner"]
+
+    counted, uncounted, too_big = pool.cli("explain", user, "--json").json["causes"]
+    assert counted["reason"].startswith("It matches 1 slot, and 1 could take it now")
+    assert uncounted["reason"].startswith("It may match some slots, and one is free")
+    assert (counted["jobs"] + uncounted["jobs"], too_big["jobs"]) == (40, 2)

@@ -36,6 +36,8 @@ _SECONDS, _SECONDS_PER_SLOT = 2.0, 0.0005
 _MAX_FAILURES = 2
 # In place of the one job whose clauses are counted.
 EVERY_JOB = "*"
+# Counting takes far longer than judging, so only this many kinds of all the jobs get it.
+_MAX_COUNTED = 30
 
 
 class Judgements(Struct, frozen=True):
@@ -145,13 +147,17 @@ class JudgeQuery(Query, frozen=True):
             if kind.oldest == self.in_full:
                 breakdown, suitable = break_down(judge, kind)
                 judgement = structs.replace(judgement, breakdown=breakdown, suitable=suitable)
-            elif self.in_full == EVERY_JOB and not judgement.impasse:
+            elif self.in_full == EVERY_JOB and self._is_worth_counting(judgement):
                 # The names of the suitable slots would be too many for every kind.
                 judgement = structs.replace(judgement, breakdown=break_down(judge, kind)[0])
             return _Outcome(judgement)
         except ClassAdException, ValueError, OverflowError:
             # Past a limit of ours, or a value that the library cannot hand to Python.
             return _Outcome()
+
+    def _is_worth_counting(self, job: Judgement) -> bool:
+        early = any(kind.oldest == job.kind.oldest for kind in self.kinds[:_MAX_COUNTED])
+        return not job.impasse and (early or job.parallel or job.on_schedd)
 
 
 def _list_busy_devices(
