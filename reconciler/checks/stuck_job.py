@@ -1,25 +1,28 @@
-"""A job stays for hours in a step that should pass: leaving the queue, starting, or finishing."""
+"""A job stays for hours in a step that should pass, or in the queue, or runs and does nothing."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from reconciler.checks.common import evidence, runs
+from reconciler.checks.common import evidence, lingering_jobs, queue_survey, runs
 from reconciler.checks.common.check import Check
+from reconciler.checks.common.queue_survey import Surveys
 from reconciler.checks.common.remedies import on_jobs
 from reconciler.model import ages
 from reconciler.model.action import Advice, AnyAction, ForceRemoveJob, Inspect
-from reconciler.model.ads import Job, JobStatus, Slot
+from reconciler.model.ads import Job, JobStatus
 from reconciler.model.finding import Description, Suspicion
 from reconciler.model.names import host_of
-from reconciler.model.snapshot import Snapshot
+from reconciler.model.snapshot import FollowUp, Snapshot
 from reconciler.model.text import command
 from reconciler.model.views import ScheddView
 
-Step = Literal["removed", "starting", "transferring output", "finishing"]
+NAME = "stuck_job"
+Step = Literal["removed", "suspended", "starting", "transferring output", "finishing"]
 
 
 def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
+    yield from lingering_jobs.suspect(pool, _surveys(pool), grace)
     for schedd in pool.schedds.values():
         for job in schedd.jobs_in_detail():
             step, since = _step(job)
@@ -29,6 +32,8 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             # A run that its startd does not have is `phantom_job`.
             needs_its_run = step not in ("removed", "finishing")
             if needs_its_run and startd and startd.ok and job.id not in pool.slot_of_job:
+                continue
+            if step == "suspended" and job.id in pool.slot_of_job:
                 continue
             yield Suspicion(
                 subject=runs.subject(job),
@@ -40,6 +45,10 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             )
 
 
+def _surveys(pool: Snapshot) -> Surveys:
+    return queue_survey.updated(pool, pool.memory.state(NAME, Surveys))
+
+
 def _step(job: Job) -> tuple[Step | None, int]:
     if job.status == JobStatus.REMOVED:
         return None if job.leave_in_queue else "removed", job.entered_status
@@ -48,6 +57,9 @@ def _step(job: Job) -> tuple[Step | None, int]:
         return "finishing", job.started + job.committed_seconds
     if not job.running or not job.needs_slot or job.parallel or job.disconnected:
         return None, 0
+    # Saved output that lacks the universe may lack the slot and the shadow too.
+    if job.status == JobStatus.SUSPENDED and job.universe and not (job.slot and job.shadow_started):
+        return "suspended", job.entered_status
     if job.status == JobStatus.TRANSFERRING_OUTPUT or job.transferring_output:
         # Both dates outlive the run, or the upload of a checkpoint, that set them.
         since = job.output_queued if job.transfer_queued else job.output_since
@@ -69,16 +81,9 @@ def _describe(pool: Snapshot, schedd: ScheddView, job: Job, step: Step, lasted: 
         machine=host_of(job.slot) or None,
         schedd=schedd.name,
         # All that shows it to be stuck is in its own ad, which its owner can edit.
-        loss=runs.wasted(*_slots_held(pool, job), jobs=1, may_be_meant=True),
+        loss=runs.wasted(*runs.slots_held(pool, job.id), jobs=1, may_be_meant=True),
         age=lasted,
     )
-
-
-def _slots_held(pool: Snapshot, job: Job) -> list[Slot]:
-    """Returns the slot that says it has the job, with its cores, which a narrow read lacks."""
-    slot = pool.slot_of_job.get(job.id)
-    copy = pool.copy_of(slot.name) if slot else None
-    return [copy[1] if copy and copy[1].job == job.id else slot] if slot else []
 
 
 def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[str, list[AnyAction]]:
@@ -89,6 +94,10 @@ def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[st
             return what, [runs.kill_shadow(schedd, job, "ends the run of a removed job")]
         destroys = "leaves behind whatever still runs for it elsewhere"
         return what, [ForceRemoveJob(schedd.name, schedd.address, job.id, destroys=destroys)]
+    if step == "suspended":
+        return f"has been Suspended for {lasted}, with no shadow or slot to continue on", [
+            Advice("condor_continue will not help. condor_hold and condor_release start it anew.")
+        ]
     if step == "finishing":
         logs = on_jobs("condor_q", schedd.name, [job.id]) + " -af Iwd UserLog DAGManNodesLog"
         return f"ended {lasted} ago, and its shadow has still not recorded that", [
@@ -114,7 +123,7 @@ def _diagnose(schedd: ScheddView, job: Job, step: Step, lasted: str) -> tuple[st
 
 
 CHECK = Check(
-    name="stuck_job",
+    name=NAME,
     title="Jobs are stuck",
     suspect=suspect,
     repaired="if named",
@@ -123,4 +132,8 @@ CHECK = Check(
     unusual_jobs="JobStatus != 2 ? JobStatus == 3 || JobStatus == 6 || JobStatus == 7 : "
     "TerminationPending =?= true || JobUniverse != 9 && (TransferringOutput =?= true || "
     "(JobCurrentStartExecutingDate ?: 0) < JobCurrentStartDate)",
+    follow_ups=(
+        FollowUp(queue_survey.QUERY, lambda p: queue_survey.due(p, p.memory.state(NAME, Surveys))),
+    ),
+    remember=_surveys,
 )

@@ -45,6 +45,13 @@ def wasted(*slots: Slot, jobs: int = 0, may_be_meant: bool = False) -> Loss:
     return Loss(lost, jobs, may_be_meant=may_be_meant)
 
 
+def slots_held(pool: Snapshot, job_id: str) -> list[Slot]:
+    """Returns the slot that says it has the job, with its cores, which a narrow read lacks."""
+    slot = pool.slot_of_job.get(job_id)
+    copy = pool.copy_of(slot.name) if slot else None
+    return [copy[1] if copy and copy[1].job == job_id else slot] if slot else []
+
+
 def kill_shadow(schedd: ScheddView, job: Job, destroys: str) -> KillShadow:
     run = job.claim, job.shadow_starts, job.shadow_started
     return KillShadow(schedd.name, schedd.address, job.id, *run, destroys=destroys)
