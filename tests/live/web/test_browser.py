@@ -84,7 +84,7 @@ def test_a_walk_from_the_overview_to_a_finding_shows_html_in_names_as_text(make_
         expect(page.locator(".facts")).to_contain_text(job)
         assert_nothing_was_injected()
 
-        page.get_by_role("button", name="Copy").click()
+        page.get_by_role("button", name="Copy", exact=True).click()
         copied = wait_for(lambda: page.evaluate("() => navigator.clipboard.readText()"))
         assert copied == phantom["remedy"]
         finding_url = page.url

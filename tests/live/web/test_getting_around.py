@@ -149,7 +149,19 @@ def test_the_keyboard_alone_gets_from_the_overview_to_a_copied_remedy(site, page
         assert is_uncovered(page.locator(":focus"))
 
     follow(page.locator(FINDINGS, has_text="Job 3.0 is"))
-    tab_to(page, page.get_by_role("button", name="Copy"))
+    tab_to(page, page.get_by_role("button", name="Copy", exact=True))
     page.keyboard.press("Enter")
-    expect(page.get_by_role("button")).to_have_text("Copied")
+    expect(page.locator("[data-copy=remedy]")).to_have_text("Copied")
     assert page.evaluate("() => navigator.clipboard.readText()") == findings[2].remedy
+
+
+def test_the_line_that_silences_a_finding_can_be_copied(page, site, screen):
+    phantom = finding()
+    site.show(report([phantom]))
+    page.goto(site.url)
+    page.get_by_role("link", name="Job 0.0 is Running").click()
+    page.get_by_role("button", name="Copy the line").click()
+
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied == f"htcondor-reconciler silence {phantom.id} --for 2h --reason 'looking into it'"

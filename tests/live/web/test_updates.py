@@ -198,7 +198,7 @@ def test_a_proxy_that_does_not_pass_the_request_on_is_no_answer(site, page, prox
 def test_a_finding_that_closes_while_it_is_shown_loses_its_remedy(site, page):
     site.show(report([finding(key="k")]))
     page.goto(f"{site.url}/finding?check=phantom_job&key=k")
-    tab_to(page, page.get_by_role("button", name="Copy"))
+    tab_to(page, page.get_by_role("button", name="Copy", exact=True))
 
     finish_a_cycle(site, page, [])
 
