@@ -1,8 +1,9 @@
 """Incidents: the findings that share a cause and a time. Times here are Unix seconds."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -17,11 +18,12 @@ _JOBS_NAMED = 100
 _PLACES_NAMED = 3
 
 
-class Span(Struct, kw_only=True, gc=False):
+class Span(Struct, gc=False):
     """A time during which one finding cost one machine the same cores, at the same severity."""
 
-    id: int = 0
-    incident: int = 0
+    # Both are 0 until it is stored.
+    id: int
+    incident: int
     # The finding's row in the database, and its short id.
     finding: int
     finding_id: str
@@ -40,7 +42,7 @@ class Span(Struct, kw_only=True, gc=False):
     noticed: int
     # The time for which the cores count. They are None if a release kept no account of them.
     began: int
-    ended: int | None = None
+    ended: int | None
     cores: int | None
 
     @classmethod
@@ -49,6 +51,8 @@ class Span(Struct, kw_only=True, gc=False):
         subject, onset = finding.subject, int(finding.began.timestamp())
         job = subject.name if isinstance(subject, JobGroup) else next(iter(subject.job_ids), None)
         return cls(
+            id=0,
+            incident=0,
             finding=row,
             finding_id=finding.id,
             check_name=finding.check,
@@ -63,6 +67,7 @@ class Span(Struct, kw_only=True, gc=False):
             onset=onset,
             noticed=int(finding.since.timestamp()),
             began=onset,
+            ended=None,
             cores=cores and max(0, min(cores, MOST_CORES)),
         )
 
@@ -74,7 +79,7 @@ class Span(Struct, kw_only=True, gc=False):
         return span
 
 
-class Incident(Struct, frozen=True, kw_only=True, gc=False):
+class Incident(Struct, frozen=True, gc=False):
     id: int
     began: int
     noticed: int
@@ -96,9 +101,9 @@ class Incident(Struct, frozen=True, kw_only=True, gc=False):
     @classmethod
     def of(cls, spans: Sequence[Span], now: int) -> Incident:
         """Sums up all the spans of one incident."""
-        costs = Counter[str]()
+        costs: dict[str, int] = defaultdict(int)
         jobs: dict[str, int] = {}
-        for span in sorted(spans, key=lambda each: (each.noticed, each.onset)):
+        for span in sorted(spans, key=attrgetter("noticed", "onset")):
             costs[span.check_name] += (span.cores or 0) * ((span.ended or now) - span.began)
             if span.jobs:
                 name = span.job or span.finding_id
@@ -111,7 +116,7 @@ class Incident(Struct, frozen=True, kw_only=True, gc=False):
             ended=None if None in ends else max(filter(None, ends)),
             severity=min({span.severity for span in spans}, key=WORST_FIRST.index),
             findings=len({span.finding for span in spans}),
-            checks=[check for check, _ in costs.most_common()],
+            checks=sorted(costs, key=lambda check: -costs[check]),
             machines=_in_order({span.machine for span in spans}),
             daemons=_in_order({span.daemon for span in spans if not span.machine}),
             owners=_in_order({span.owner for span in spans}),

@@ -32,6 +32,8 @@ class Grouping:
         self._reaches: dict[Link, dict[int, _Reach]] = {}
         # The incidents that turned out to be part of an older one.
         self.merged: dict[int, int] = {}
+        # A machine's hundred phantoms come in a row, and need one decision.
+        self._last_placed: tuple[object, int] = None, 0
 
     def incident(self, of: int) -> int:
         while of in self.merged:
@@ -40,6 +42,10 @@ class Grouping:
 
     def place(self, span: Span) -> None:
         """Puts a span into the incident that it belongs to. A new one takes the span's id."""
+        kind, (last_kind, last_incident) = kind_of(span), self._last_placed
+        if kind == last_kind and not span.incident:
+            span.incident = self.incident(last_incident)
+            return
         found = {span.incident} if span.incident else set()
         for _, sought in _links(span):
             reaches = self._reaches.get(sought, {})
@@ -53,6 +59,7 @@ class Grouping:
         if span.daemon_kind != "pool":
             self.merged |= dict.fromkeys(found - {span.incident}, span.incident)
         self.note(span)
+        self._last_placed = kind, span.incident
 
     def note(self, span: Span) -> None:
         """Lets later spans join this one's incident."""
@@ -74,6 +81,14 @@ class Grouping:
             return False
         follows = span.onset >= reach.ended - self._slack
         return follows or reach.first - NEAR <= span.onset <= reach.last + NEAR
+
+
+def kind_of(span: Span) -> tuple[object, ...]:
+    """Returns what is equal for spans that are linked in the same way."""
+    is_notice = span.severity == "notice"
+    owner = span.owner if is_notice else bool(span.owner or span.job)
+    where = span.check_name, span.daemon_kind, span.daemon, span.machine, bool(span.cores)
+    return where, is_notice, owner, span.onset, span.ended
 
 
 def _links(span: Span) -> Iterator[tuple[Link, Link]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import batched
+from itertools import batched, starmap
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -16,7 +16,7 @@ from reconciler.model.names import host_of
 from reconciler.model.report import Report
 from reconciler.store import tables
 from reconciler.store.findings import PRUNED_AT_ONCE, finding_in
-from reconciler.store.grouping import LOOKBACK, Grouping
+from reconciler.store.grouping import LOOKBACK, Grouping, kind_of
 from reconciler.store.sqlite import for_each_row, to_json
 from reconciler.store.tables import incidents, spans, watched
 
@@ -27,7 +27,10 @@ _HUNG, _LEAST_STALL = 300, 60
 _WATCHED_PER_ROW = 3600
 _DEFAULT_INTERVAL = 60
 _AT_ONCE = 5000
-_LISTS = "checks", "machines", "daemons", "owners", "job_ids", "silences"
+_LISTS = [
+    Incident.__struct_fields__.index(name)
+    for name in ("checks", "machines", "daemons", "owners", "job_ids", "silences")
+]
 
 
 class Cycle(NamedTuple):
@@ -42,13 +45,15 @@ class Cycle(NamedTuple):
     horizon: int
 
 
-def span_in(row: Any) -> Span:
-    return Span(**dict(zip(Span.__struct_fields__, row, strict=True)))
-
-
 def incident_in(row: Any) -> Incident:
-    values = dict(zip(Incident.__struct_fields__, row, strict=True))
-    return Incident(**values | {name: decode(values[name]) for name in _LISTS})
+    values = list(row)
+    for index in _LISTS:
+        values[index] = decode(values[index])
+    return Incident(*values)
+
+
+def _spans(connection: Connection, query: Any) -> Iterator[Span]:
+    return starmap(Span, connection.execute(query).all())
 
 
 def last_cycle_of(connection: Connection) -> int | None:
@@ -97,8 +102,8 @@ class Incidents:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        still_open = connection.execute(spans.select().where(spans.c.ended.is_(None)))
-        self._open = {(span.finding, span.machine): span for span in map(span_in, still_open)}
+        still_open = _spans(connection, spans.select().where(spans.c.ended.is_(None)))
+        self._open = {(span.finding, span.machine): span for span in still_open}
 
     def save(
         self,
@@ -145,9 +150,9 @@ class Incidents:
         # One of each kind will do: a rack's reboot leaves thousands that differ only in the job.
         kind = spans.c["incident", "check_name", "daemon", "machine", "severity", "onset", "ended"]
         lately = spans.select().where(spans.c.ended >= at.now - LOOKBACK).group_by(*kind)
-        known = [*map(span_in, self._connection.execute(lately))]
+        known = [*_spans(self._connection, lately)]
         known += [span for span in self._open.values() if span.id]
-        for span in known:
+        for span in {(each.incident, kind_of(each)): each for each in known}.values():
             grouping.note(span)
         self._count_once(new, at)
         new.sort(key=lambda span: (span.daemon_kind == "pool", span.onset))
@@ -267,8 +272,8 @@ def _sum_up(connection: Connection, grouping: Grouping, touched: set[int], now: 
     stale = touched | {*move for move in moves}
     for ids in batched(sorted(stale), 500, strict=False):
         connection.execute(incidents.delete().where(incidents.c.id.in_(ids)))
-        rows = connection.execute(spans.select().where(spans.c.incident.in_(ids)))
-        groups = gather((span.incident, span) for span in map(span_in, rows))
+        found = _spans(connection, spans.select().where(spans.c.incident.in_(ids)))
+        groups = gather((span.incident, span) for span in found)
         summed = [_row(Incident.of(group, now)) for group in groups.values()]
         for_each_row(connection, incidents.insert(), summed)
 
