@@ -1,5 +1,6 @@
 """`report`: tells what a period's incidents were, and what they cost."""
 
+import gc
 import math
 import sys
 from collections.abc import Iterator
@@ -51,6 +52,8 @@ def report(
 
     if as_json and as_html:
         raise click.UsageError("Choose --json or --html.")
+    # Nothing here becomes garbage, and looking for it slows a long report.
+    gc.disable()
     start, end = _bounds(since, until)
     settings = load(config if database else service_files.settings_file(config))
     with reading(database or service_files.database(settings, config)) as past:

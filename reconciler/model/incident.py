@@ -1,5 +1,6 @@
 """Incidents: the findings that share a cause and a time. Times here are Unix seconds."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from reconciler.model.finding import WORST_FIRST, Finding, Severity, timestamp
+from reconciler.model.finding import WORST_FIRST, Finding, Severity
 from reconciler.model.names import in_natural_order
 from reconciler.model.subject import JobGroup
 
@@ -188,7 +189,8 @@ def moment(seconds: int) -> datetime:
 
 
 def iso(seconds: int) -> str:
-    return timestamp(moment(seconds))
+    """Returns what `timestamp` would, several times faster: a year's report has 150,000."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -13,18 +13,14 @@ HOUR = 3600
 
 
 class Lost(NamedTuple):
-    """Cores that one check found lost on one machine. They are None if they were not counted."""
+    """What one check found lost on one machine, over one time. None if it was not counted."""
 
     incident: int
     machine: str | None
     check: str
     began: int
     ended: int
-    cores: int | None
-
-    @property
-    def core_hours(self) -> float:
-        return (self.cores or 0) * (self.ended - self.began) / HOUR
+    core_hours: float | None
 
 
 class Offender(NamedTuple):
@@ -162,6 +158,6 @@ def _hours_by(field: str, losses: Iterable[Lost]) -> dict[str, float]:
     index = Lost._fields.index(field)
     hours: dict[Any, float] = {}
     for lost in losses:
-        if lost.cores is not None:
+        if lost.core_hours is not None:
             hours[lost[index]] = hours.get(lost[index], 0) + lost.core_hours
     return hours

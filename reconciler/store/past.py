@@ -7,7 +7,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, MetaData, Select, Table, and_, func, select, true
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    MetaData,
+    Select,
+    Table,
+    and_,
+    func,
+    select,
+    true,
+)
 
 from reconciler.checks import TITLES
 from reconciler.model.finding import Finding
@@ -22,6 +33,8 @@ from reconciler.store.tables import findings, incidents, last_cycle, spans, watc
 
 # A running daemon's last cycle is about this recent, so that much is no gap in watching.
 _BETWEEN_CYCLES = 300
+# A period's losses are placed in time to one part in so many, which is finer than its chart.
+_GRAINS = 300
 _FOREVER = 2**40
 _of = spans.c
 
@@ -71,7 +84,8 @@ class Past:
 
     def period(self, since: int, until: int, machine: str | None = None) -> Period:
         where = _on(machine) if machine else true()
-        losses = self._losses(since, until, where & _overlaps(spans, since, until))
+        grain = max(1, (until - since) // _GRAINS)
+        losses = self._losses(since, until, where & _overlaps(spans, since, until), grain)
         every = self._costed(losses, _overlaps(incidents, since, until))
         every.sort(key=lambda e: (-e.measured_core_hours, -e.incident.jobs, e.incident.began))
         watches = self._watches(since, until)
@@ -109,7 +123,7 @@ class Past:
     def incident(self, number: int) -> tuple[Costed, list[Lost]] | None:
         """Returns an incident and its losses. One that was merged into another gives that one."""
         number = self._connection.scalar(select(_of.incident).where(_of.id == number)) or number
-        losses = self._losses(0, _FOREVER, _of.incident == number)
+        losses = self._losses(0, _FOREVER, _of.incident == number, grain=1)
         found = self._costed(losses, incidents.c.id == number)
         return (found[0], losses) if found else None
 
@@ -141,26 +155,27 @@ class Past:
 
     def _listed(self, chosen: Select[int], where: ColumnElement[bool]) -> list[Costed]:
         ids = self._connection.scalars(chosen).all()
-        losses = self._losses(0, _FOREVER, _of.incident.in_(ids) & where)
+        losses = self._losses(0, _FOREVER, _of.incident.in_(ids) & where, grain=_FOREVER)
         found = self._costed(losses, incidents.c.id.in_(ids))
         return sorted(found, key=lambda each: ids.index(each.incident.id))
 
-    def _losses(self, since: int, until: int, where: ColumnElement[bool]) -> list[Lost]:
+    def _losses(self, since: int, until: int, where: ColumnElement[bool], grain: int) -> list[Lost]:
+        """Returns the losses, with those as one that begin and end in the same `grain` seconds."""
         # What is open counts up to the last cycle, since nothing is known of the time after it.
-        ended = func.coalesce(_of.ended, self.last_cycle or 0)
-        alike = _of.incident, _of.machine, _of.check_name, _of.began, ended
-        query = select(*alike, func.sum(_of.cores)).where(where).group_by(*alike)
-        return [
-            Lost(incident, machine, check, start, max(start, min(end, until)), cores)
-            for incident, machine, check, began, end, cores in self._connection.execute(query).all()
-            for start in [max(began, since)]
-        ]
+        began = func.max(_of.began, since, type_=Integer)
+        last_known = func.min(func.coalesce(_of.ended, self.last_cycle or 0), until)
+        ended = func.max(began, last_known, type_=Integer)
+        hours = func.sum(_of.cores * (ended - began) * (1 / HOUR))
+        alike = _of.incident, _of.machine, _of.check_name
+        query = select(*alike, func.min(began), func.max(ended), hours).where(where)
+        query = query.group_by(*alike, began // grain, ended // grain, _of.cores.is_(None))
+        return list(map(Lost._make, self._connection.execute(query).all()))
 
     def _costed(self, losses: Sequence[Lost], where: ColumnElement[bool]) -> list[Costed]:
         hours: dict[int, float] = defaultdict(float)
         for lost in losses:
-            hours[lost.incident] += lost.core_hours
-        unknown = {lost.incident for lost in losses if lost.cores is None}
+            hours[lost.incident] += lost.core_hours or 0
+        unknown = {lost.incident for lost in losses if lost.core_hours is None}
         rows = self._connection.execute(incidents.select().where(where)).all()
         found = [incident_in(row) for row in rows if row[0] in hours]
         repairs = self._repairs(found)
@@ -250,8 +265,8 @@ def _pool_core_hours(watches: Sequence[tuple[int, int, float]], losses: Sequence
     if not seconds:
         return 0
     mean = sum(cores * (ended - began) for began, ended, cores in watches) / seconds
-    first = min([watches[0][0], *(lost.began for lost in losses if lost.cores)])
-    last = max([watches[-1][1], *(lost.ended for lost in losses if lost.cores)])
+    first = min([watches[0][0], *(lost.began for lost in losses if lost.core_hours)])
+    last = max([watches[-1][1], *(lost.ended for lost in losses if lost.core_hours)])
     return mean * (last - first) / HOUR
 
 

@@ -96,7 +96,7 @@ def _timeline(
     edges = list(pairwise(sorted({axis.since, *inner, axis.until})))
     seconds = _core_seconds(losses, edges, step)
     means = [lost / (ended - began) for lost, (began, ended) in zip(seconds, edges, strict=True)]
-    top = _round_up(max(means))
+    top = _round_up(round(max(means), 6))
     bars = [
         Box(
             *axis.place(began, ended),
@@ -105,16 +105,17 @@ def _timeline(
             max(1, round(100 * mean / top, 2)),
         )
         for (began, ended), mean, lost in zip(edges, means, seconds, strict=True)
-        if lost
+        if lost and top
     ]
     shaded = [Box(*axis.place(a, b), f"Not watching for {duration(b - a)}") for a, b in gaps]
     return Timeline(top, step, bars, shaded, _marks(axis, incidents, now), _ticks(axis))
 
 
-def _core_seconds(losses: Iterable[Lost], edges: list[tuple[int, int]], step: int) -> list[int]:
+def _core_seconds(losses: Iterable[Lost], edges: list[tuple[int, int]], step: int) -> list[float]:
     """Returns what was lost between each pair of edges. Only the first and last are short."""
-    totals, origin, until = [0] * len(edges), edges[0][1] - step, edges[-1][1]
-    for _, _, _, began, ended, cores in losses:
+    totals, origin, until = [0.0] * len(edges), edges[0][1] - step, edges[-1][1]
+    for _, _, _, began, ended, core_hours in losses:
+        cores = core_hours * HOUR / (ended - began) if core_hours else 0
         began, ended = max(began, edges[0][0]), min(ended, until)
         while cores and began < ended:
             index = (began - origin) // step

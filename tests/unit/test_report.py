@@ -127,7 +127,8 @@ def test_a_gap_in_watching_is_told_and_counts_only_for_a_fault_that_outlasts_it(
     past.watch(40, 60)
 
     found = period(past, until=60)
-    assert [60 * each.core_hours for each in found.incidents] == [2 * (45 - HALF), 4 * 10]
+    costs = [60 * each.core_hours for each in found.incidents]
+    assert costs == pytest.approx([2 * (45 - HALF), 4 * 10])
     assert found.not_watching_seconds == pytest.approx(20 * 60, abs=1)
     assert found.share == pytest.approx((89 + 40) / (100 * 60))
     assert period(past, until=90).not_watching_seconds == pytest.approx(50 * 60, abs=1)
