@@ -80,7 +80,7 @@ def repair(
     settings = options.settings(chosen, collectors=collectors, settle=settle, database=database)
     settings = service_memory.with_ignore_rules(settings, unless=chosen)
     checks = _valid(checks, local, settings)
-    if local and not any(shadows.on_this_host()):
+    if local and not shadows.on_this_host():
         repair_output.print_result(Plan([], [], []), as_json, "No job has a shadow on this host.")
         return 0
     addresses = Reader(workers, settings).collector_addresses()

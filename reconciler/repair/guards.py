@@ -71,11 +71,15 @@ def of_machine(startd: Target, slots: Sequence[DrainingSlot]) -> Sighting:
 
 def _of_claim(cure: do.VacateSlot, slots: Iterable[Slot]) -> Sighting:
     slot = next((slot for slot in slots if slot.name == cure.slot), None)
-    if slot is None or slot.claim != cure.claim:
+    if slot is None:
         return "gone"
     # One claim can run many jobs in turn, and one job twice.
-    same = (slot.job, slot.entered_activity) == (cure.job, cure.entered_activity)
-    return "same" if same else "changed"
+    found = cure.claim, cure.job, cure.entered_activity
+    if (slot.claim, slot.job, slot.entered_activity) == found:
+        return "same"
+    # A slot that is Preempting names no claim.
+    is_ending = slot.state == "Preempting" and slot.job == cure.job
+    return "changed" if is_ending or (slot.claim and slot.claim == cure.claim) else "gone"
 
 
 def _of_ads(client: PoolClient, cures: Sequence[do.OfAd]) -> list[Sighting]:

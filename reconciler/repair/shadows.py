@@ -6,11 +6,12 @@ import os
 import re
 import signal
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from reconciler.model.groups import gather
 from reconciler.model.names import listens_at
 
 # A shadow's process starts within this many seconds of its job's ShadowBday.
@@ -31,6 +32,8 @@ class Shadow(NamedTuple):
     schedd: str
     # The number of the job in its arguments. A reused shadow has gone on to another.
     first_job: str
+    # The pid and ticks of each process that it has forked to transfer files.
+    forks: Sequence[tuple[int, int]] = ()
 
     @property
     def started(self) -> float:
@@ -38,8 +41,9 @@ class Shadow(NamedTuple):
         return booted + self.ticks / os.sysconf("SC_CLK_TCK")
 
 
-def on_this_host() -> Iterator[Shadow]:
-    """Yields each shadow that is a schedd's child, and so none that a dead schedd left behind."""
+def on_this_host() -> list[Shadow]:
+    """Returns each shadow that is a schedd's child, and so none that a dead schedd left behind."""
+    of_schedds, forks = [], []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if found := _ARGUMENTS.match((process / "cmdline").read_bytes()):
@@ -47,7 +51,11 @@ def on_this_host() -> Iterator[Shadow]:
                 program = Path(f"/proc/{parent}/cmdline").read_bytes().partition(b"\0")[0]
                 if program.endswith(b"condor_schedd"):
                     schedd = listens_at(os.fsdecode(found[2]))
-                    yield Shadow(int(process.name), ticks, schedd, found[1].decode())
+                    of_schedds.append(Shadow(int(process.name), ticks, schedd, found[1].decode()))
+                else:
+                    forks.append((parent, (int(process.name), ticks)))
+    by_parent = gather(forks)
+    return [shadow._replace(forks=by_parent.get(shadow.pid, ())) for shadow in of_schedds]
 
 
 def jobs_in_log(shadow_log: str) -> dict[int, str]:
@@ -81,12 +89,20 @@ def by_job(
 
 def kill(shadow: Shadow) -> None:
     """Raises ProcessLookupError if it has ended, though another process may have its pid."""
+    _kill_process(shadow.pid, shadow.ticks)
+    # A transfer that hangs would outlive its shadow, and keep its place in the transfer queue.
+    for fork in shadow.forks:
+        with suppress(OSError):
+            _kill_process(*fork)
+
+
+def _kill_process(pid: int, ticks: int) -> None:
     try:
         # This descriptor goes on naming one process, whatever becomes of the pid.
-        process = os.open(f"/proc/{shadow.pid}", os.O_RDONLY | os.O_DIRECTORY)
+        process = os.open(f"/proc/{pid}", os.O_RDONLY | os.O_DIRECTORY)
         try:
             stat = Path(f"/proc/self/fd/{process}/stat").read_bytes()
-            if _parent_and_ticks(stat)[1] != shadow.ticks:
+            if _parent_and_ticks(stat)[1] != ticks:
                 raise ProcessLookupError
             if _libc.syscall(_PIDFD_SEND_SIGNAL, process, signal.SIGKILL, None, 0):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
