@@ -98,7 +98,7 @@ def test_a_walk_from_the_overview_to_a_finding_shows_html_in_names_as_text(make_
         assert trouble == []
         assert [url for url in requests if not url.startswith(front)] == []
 
-        pool.shell(copied, on="ap1")
+        assert pool.paste_repair(copied).outcomes == {job: "cured"}
         service.wait_for(lambda: not findings_of(service, "phantom_job"))
         page.goto(finding_url)
         expect(page.locator("h1")).to_have_text("This finding is not open")

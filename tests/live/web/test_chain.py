@@ -16,6 +16,8 @@ from tests.support.waiting import wait_for
 
 DASHBOARD = ROOT / "deploy/grafana/htcondor-reconciler.json"
 
+NO_GRACE = "[checks.phantom_job]\ngrace = 0"
+
 
 def test_a_dead_job_pages_and_its_remedy_resolves_the_page(pool, tmp_path):
     job = pool.run_job(on="ep1")
@@ -24,9 +26,7 @@ def test_a_dead_job_pages_and_its_remedy_resolves_the_page(pool, tmp_path):
         routing = example_routing(tmp_path / "urls", pager, chat)
         alertmanager = stack.enter_context(Alertmanager(tmp_path / "alertmanager", routing))
         # The webhook is there for the dashboard's panels on delivery.
-        service = pool.run_daemon(
-            "[checks.phantom_job]\ngrace = 0", args=["--webhook", webhook.url]
-        )
+        service = pool.run_daemon(NO_GRACE, args=["--webhook", webhook.url])
         target = f"127.0.0.1:{service.port}"
         prometheus = stack.enter_context(
             Prometheus(tmp_path / "prometheus", target, alertmanager.address)
@@ -53,7 +53,7 @@ def test_a_dead_job_pages_and_its_remedy_resolves_the_page(pool, tmp_path):
         assert_every_panel_has_data(prometheus)
 
         (finding,) = findings_of(service, "phantom_job")
-        assert pool.paste_repair(finding["remedy"]).exit_code == 0
+        assert pool.paste_repair(finding["remedy"], NO_GRACE).outcomes == {job: "cured"}
 
         phantoms = 'sum(htcondor_reconciler_findings{check="phantom_job"})'
         wait_for(lambda: prometheus.values(phantoms) == [0])
