@@ -18,7 +18,7 @@ def test_it_works_when_installed(make_pool, tmp_path, kind, download):
     cli = partial(product.cli, env=pool.env, cwd=pool.work_directory, command=command)
 
     demo = cli("demo", "--json")
-    assert (demo.exit_code, len(subjects(demo, "phantom_job"))) == (0, 3), demo
+    assert (demo.exit_code, len(subjects(demo, "phantom_job"))) == (0, 2), demo
     check = cli("check", "--json", "--settle", "0")
     assert (check.exit_code, subjects(check, "phantom_job")) == (1, {lost}), check
     service = pool.run_daemon(settle=0, command=command)

@@ -18,23 +18,40 @@ from tests.support.paths import ROOT
 from tests.support.product import Service, cli, findings_of, subjects
 
 FORMAT_1 = ROOT / "tests/fixtures/capture-1"
+RACK = ["rack1.pool.test", "rack2.pool.test"]
 
 
-def assert_the_recorded_faults(findings):
+def assert_the_recorded_faults(findings, phantoms_on, count):
     phantoms = findings_of(findings, "phantom_job")
     [skew], [unmatchable] = (findings_of(findings, c) for c in ("clock_skew", "unmatchable_job"))
-    assert sorted(f["machine"][:3] for f in phantoms) == ["ep1", "ep1", "ep2"]
+    assert sorted(f["machine"][:3] for f in phantoms) == phantoms_on
     assert [name.partition("@")[2] for name in subjects(findings, "stale_ad")] == ["ep6.pool.test"]
     assert skew["subject"] == "ep7.pool.test"
     assert skew["evidence"]["skew_seconds"] == pytest.approx(-900, abs=3)
     assert unmatchable["evidence"]["blocking_clauses"] == ["TARGET.HasWindowsRunAsOwner"]
-    assert [finding["confidence"] for finding in findings] == ["confirmed"] * 6
+    assert [finding["confidence"] for finding in findings] == ["confirmed"] * count
+
+
+def assert_the_demos_faults(findings):
+    ghosts = findings_of(findings, "ghost_ad")
+    assert {f["machine"]: f["confidence"] for f in ghosts} == dict.fromkeys(RACK, "probable")
+    assert_the_recorded_faults([f for f in findings if f not in ghosts], ["ep1", "ep1"], count=8)
+    [capacity], [hole], [held] = (
+        findings_of(findings, check) for check in ("lost_capacity", "black_hole", "held_job")
+    )
+    assert capacity["evidence"]["causes"] == {
+        "dark": {"cores": 12, "machines": RACK},
+        "black_hole": {"cores": 2, "machines": ["ep8.pool.test"]},
+    }
+    assert (list(hole["evidence"]["owners"]), hole["subject"]) == (["alice"], "ep8.pool.test")
+    assert (held["owner"], held["evidence"]["jobs"]) == ("bob", 60)
+    assert [f["severity"] for f in (capacity, hole, held)] == ["critical", "critical", "notice"]
 
 
 def test_a_capture_of_format_1_still_opens():
     result = cli("check", FORMAT_1, "--json")
 
-    assert_the_recorded_faults(result.findings)
+    assert_the_recorded_faults(result.findings, ["ep1", "ep1", "ep2"], count=6)
     assert result.exit_code == 1
     taken = json.loads((FORMAT_1 / "capture.json").read_text())["taken"]
     assert {finding["since"] for finding in result.findings} == {taken}
@@ -50,13 +67,20 @@ def test_demo_needs_nothing_of_this_machine(tmp_path, configuration):
     result = cli("demo", env=env, cwd=tmp_path)
 
     words = " ".join(result.stdout.split())
-    assert "Saw 17 running jobs in 1 schedd, and 14 slots on 7 startds" in words
-    assert "\n7 of 7 startds answered.\n" in result.stdout
+    assert "Saw 16 running jobs in 1 schedd, and 18 slots on 10 startds" in words
+    assert "\n8 of 10 startds answered.\n" in result.stdout
     assert "is 15 min slow" in words
-    assert "5 findings, 0 critical, and 1 notice" in words
+    assert "8 findings, 2 critical, and 2 notices" in words
+    assert "Not judged" not in words
+    assert "phantom_job, 2 actions: kill the shadow" in words
+    assert "3 planned. Nothing was changed." in words
     assert result.stderr.strip().startswith("That was a recording")
     assert result.exit_code == 0
     assert len(list(tmp_path.iterdir())) == bool(configuration)
+
+
+def test_demo_finds_the_faults_that_were_recorded():
+    assert_the_demos_faults(cli("demo", "--json").findings)
 
 
 def test_demo_serves_its_findings_and_leaves_nothing_behind(tmp_path):
@@ -64,8 +88,9 @@ def test_demo_serves_its_findings_and_leaves_nothing_behind(tmp_path):
     with tempfile.TemporaryDirectory(dir="/tmp") as home:
         with Service(["demo", "--serve"], tmp_path / "log", {"HOME": home, "TMPDIR": home}) as demo:
             demo.wait_for(lambda: demo.metric("cycles_total"))
-            assert_the_recorded_faults(demo.findings())
-            assert b"HasWindowsRunAsOwner" in demo.get("/").data
+            assert_the_demos_faults(demo.findings())
+            assert b"has eaten" in demo.get("/").data
+            assert b"HasWindowsRunAsOwner" in demo.get("/findings").data
             assert b"Silenced: new disks" in demo.get("/history").data
             assert demo.get("/healthz").status == 200
             assert demo.stop() == 0
