@@ -79,7 +79,7 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
             listed_by=min(each.machine.collectors),
             must_read=each.machine.collectors | schedds,
             blame=Source("startd", min(each.machine.startds)),
-            describe=partial(_describe, pool, hole, at_the_same_time or several_owners),
+            describe=partial(_describe, pool, hole, at_the_same_time or several_owners, pages),
             severity="critical" if pages else "warning",
             lasted=hole.eaten[-1].age,
             confidence="confirmed" if at_the_same_time or several_owners else "probable",
@@ -206,7 +206,7 @@ def _wasted(pool: Snapshot, suspect: _Suspect) -> list[WastedSlot]:
     return [WastedSlot(name, ANY_JOB, count) for name, count in cores.items() if count > 0]
 
 
-def _describe(pool: Snapshot, hole: _Hole, sure: bool) -> Description:
+def _describe(pool: Snapshot, hole: _Hole, sure: bool, pages: bool) -> Description:
     name, eaten = hole.suspect.name, hole.eaten
     ways = gather((_how(run), run) for run in eaten)
     how, most = max(ways.items(), key=lambda pair: len(pair[1]))
@@ -243,7 +243,7 @@ def _describe(pool: Snapshot, hole: _Hole, sure: bool) -> Description:
             "doing_well_elsewhere": len(hole.elsewhere),
         },
         machine=name,
-        loss=Loss(_wasted(pool, hole.suspect) if sure else (), len(eaten)),
+        loss=Loss(_wasted(pool, hole.suspect) if sure else (), len(eaten), may_be_meant=not pages),
         age=eaten[-1].age,
     )
 

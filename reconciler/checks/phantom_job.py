@@ -123,7 +123,8 @@ class _Phantom(Run):
             evidence=facts,
             machine=None if self.shadow in _NO_SHADOW else machine,
             schedd=schedd.name,
-            loss=Loss(wasted, jobs=1),
+            # Until its shadow is known to run, the owner may have written the slot and its cores.
+            loss=Loss(wasted, jobs=1, may_be_meant=self.shadow is not Shadow.RUNS),
             age=self._lost_for(),
         )
 

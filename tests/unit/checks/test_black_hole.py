@@ -165,3 +165,17 @@ def test_a_history_that_cannot_be_read_resolves_nothing_and_fails_no_check():
 
     assert black_hole.CHECK.not_seen_whole(pool) == {AP1}
     assert not black_hole.CHECK.not_analysed(pool)
+
+
+@pytest.mark.parametrize(
+    ("case", "may_page"),
+    [("its like still run", True), ("exit code 0 at once", False), ("it has stopped", False)],
+)
+def test_its_cores_add_to_the_pools_page_only_if_it_would_page_itself(case, may_page):
+    views, replies = pool_of(CASES[case][0])
+
+    [found] = suspicions(black_hole, *views, replies=replies)
+
+    loss = found.describe().loss
+    assert loss.slots
+    assert loss.may_be_meant is not may_page

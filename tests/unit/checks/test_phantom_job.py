@@ -267,3 +267,11 @@ def test_a_parallel_job_is_a_phantom_once_every_node_is_known_to_be_gone(second_
 def test_an_idle_slot_whose_ad_names_no_claim_may_still_hold_the_jobs_own(state, expected):
     views = collector(slot(state=state, changed=20)), schedd(job()), silent()
     assert confidences(*views) == expected
+
+
+def test_cores_that_only_the_jobs_own_ad_tells_of_add_to_no_page():
+    views = listing_schedd(), schedd(job(cpus=64)), startd(slot())
+    [unproven], [proven] = suspicions(phantom_job, *views), with_shadow(*views)
+
+    assert unproven.describe().loss.may_be_meant
+    assert not proven.describe().loss.may_be_meant
