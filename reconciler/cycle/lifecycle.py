@@ -71,8 +71,9 @@ def advance(
                 continue
             if how := _closing(key, standing, pool, runner, known):
                 finding = _as_last_seen(findings.pop(key), pool)
-                why = silencing.of_parts(finding, findings, silences) if summing_up else None
-                if why:
+                if why := summing_up and silencing.of_parts(
+                    finding, findings, silences, pool.memory
+                ):
                     finding, how = structs.replace(finding, ignored=why), "expired"
                 closed.append(Closed(finding, how))
             else:

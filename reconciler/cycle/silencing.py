@@ -19,12 +19,18 @@ def marked(standing: OpenFinding, silences: Sequence[Silence]) -> OpenFinding:
 
 
 def of_parts(
-    total: Finding, findings: Mapping[FindingKey, OpenFinding], silences: Sequence[Silence]
+    total: Finding,
+    findings: Mapping[FindingKey, OpenFinding],
+    silences: Sequence[Silence],
+    before: Memory,
 ) -> str | None:
     """Returns the reason of a silence that has taken one of its machines out of a sum."""
     machines = dict.fromkeys(total.evidence.get("machines", ()))
     own = (covering(silences, About(total.check, each, each)) for each in machines)
-    others = (each.finding for each in findings.values() if each.finding.loss.startds)
+    every = [each.finding for each in findings.values()]
+    # Slots that were already silenced were no part of the sum.
+    others = [each for each in newly_covered(every, before) if each.loss.slots]
+    others += [each for each in every if each.loss.startds]
     reasons = chain(
         (silence.reason for silence in own if silence),
         (each.ignored for each in others if (each.machine or "").lower() in machines),

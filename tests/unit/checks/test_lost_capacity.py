@@ -9,14 +9,15 @@ from msgspec import structs
 from reconciler.alerts import grouping
 from reconciler.checks import lost_capacity
 from reconciler.config import Settings
-from reconciler.cycle import cycle
-from reconciler.model.finding import Cost, Loss
+from reconciler.cycle import cycle, silencing
+from reconciler.model.finding import Cost, Loss, WastedSlot
 from reconciler.model.memory import Forgotten, Memory
 from reconciler.model.silence import Silence
 from reconciler.model.source import Failure, Source, Unreadable
 from reconciler.sources.plan import startds
 from tests.support import reports
 from tests.support.model_pool import COLLECTOR, FIREWALLED, ModelPool, ModelReader
+from tests.support.saving import standing
 from tests.support.snapshots import collector, slot, snapshot
 
 RACK = ["ep1.test", "ep2.test"]
@@ -291,3 +292,16 @@ def test_waste_pages_from_a_tenth_of_the_pool_on_more_than_one_machine_once_it_h
 
 def test_waste_that_somebody_may_have_chosen_pages_nobody():
     assert severity(9, 9, loss=Loss(may_be_meant=True)) == ["warning"]
+
+
+@pytest.mark.parametrize(("ignored_before", "why"), [(None, "New disks"), ("New disks", None)])
+def test_it_is_not_called_mended_when_the_findings_of_its_slots_are_silenced(ignored_before, why):
+    def closed_machine(ignored):
+        loss = Loss([WastedSlot("slot1@ep1", "", 8)])
+        each = standing(0, check="closed_machine", machine="ep1", loss=loss, ignored=ignored)
+        return {(each.finding.check, each.finding.key): each}
+
+    total = reports.finding(check="lost_capacity", evidence={"machines": ["ep1", "ep2"]})
+    before = Memory(findings=closed_machine(ignored_before))
+
+    assert silencing.of_parts(total, closed_machine("New disks"), (), before) == why
