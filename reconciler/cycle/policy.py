@@ -26,17 +26,17 @@ _CHECK_LIVE = Inspect(
 def graded(suspicions: Iterable[Suspicion], check: Check, pool: Snapshot) -> list[Suspicion]:
     """Returns all that one check suspects, each with the severity that the evidence bears."""
     weighed = list(filter(None, (single_look.weigh(each, pool) for each in suspicions)))
-    spread = widespread.reasons([each.owned for each in weighed if each.owned], pool)
+    spread = widespread.reasons(weighed, check.name, pool)
     unsure = _has_unread_warning(check, pool) if any(each.owned for each in weighed) else False
     found = []
     for each in weighed:
         severity = _severity(each, check, pool)
         if owned := each.owned:
             kept = unsure and _was_warning(each, check, pool)
-            rises = owned in spread or owned.machine_at_fault or kept
+            rises = each.identity in spread or owned.machine_at_fault or kept
             if rises and severity == "notice" and not check.severity:
                 severity = "warning"
-            describe = partial(_with_owner, each.describe, owned.owner, spread.get(owned))
+            describe = partial(_with_owner, each.describe, owned.owner, spread.get(each.identity))
             each = structs.replace(each, describe=describe)
         found.append(
             each if severity == each.severity else structs.replace(each, severity=severity)

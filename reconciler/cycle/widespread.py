@@ -2,17 +2,46 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from reconciler.model.finding import OwnedJobs
+from reconciler.model.finding import OwnedJobs, Suspicion, id_of
 from reconciler.model.groups import gather
+from reconciler.model.silence import About, covering
 from reconciler.model.snapshot import Snapshot
 
 LEAST_OWNERS = 3
 LEAST_JOBS = 100
 
 
-def reasons(groups: Sequence[OwnedJobs], pool: Snapshot) -> dict[OwnedJobs, str]:
-    """Returns why an administrator should look, for those of one check's groups that need it."""
+def reasons(suspicions: Sequence[Suspicion], check: str, pool: Snapshot) -> dict[str, str]:
+    """Returns why an administrator should look, by the identity of each suspicion that needs it.
+
+    Silenced jobs keep their own grade, but make nobody else's cause widespread.
+    """
+    owned = {each.identity: each.owned for each in suspicions if each.owned}
+    silences = pool.silences(datetime.now(UTC)) if owned else []
+    silenced = {
+        each.identity
+        for each in (suspicions if silences else ())
+        if each.owned and covering(silences, _about(each, each.owned.owner, check, pool))
+    }
+    of_heard = _reasons([jobs for key, jobs in owned.items() if key not in silenced], pool)
+    of_all = _reasons([*owned.values()], pool) if silenced else of_heard
+    found = {
+        key: (of_all if key in silenced else of_heard).get(jobs) for key, jobs in owned.items()
+    }
+    return {key: why for key, why in found.items() if why}
+
+
+def _about(suspicion: Suspicion, owner: str, check: str, pool: Snapshot) -> About:
+    """Returns the names that silence it. Only an open finding lists the jobs of a group."""
+    if standing := pool.memory.findings.get((check, suspicion.identity)):
+        return About.finding(standing.finding)
+    finding_id = id_of(check, suspicion.identity)
+    return About(check, suspicion.subject.name, None, suspicion.blame.name, owner, finding_id)
+
+
+def _reasons(groups: Sequence[OwnedJobs], pool: Snapshot) -> dict[OwnedJobs, str]:
     found: dict[OwnedJobs, str] = {}
     waiting = _waiting_jobs(pool) if groups else {}
     for alike in gather((each.cause, each) for each in groups).values():

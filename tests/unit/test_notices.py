@@ -9,6 +9,7 @@ from reconciler.model.ads import DaemonAd
 from reconciler.model.finding import Description, OwnedJobs, Suspicion
 from reconciler.model.idle import IdleJobs, JobKind, Judgement
 from reconciler.model.memory import Memory, OpenFinding
+from reconciler.model.silence import Silence
 from reconciler.model.source import Source
 from reconciler.model.subject import JobGroup
 from tests.support import reports
@@ -76,6 +77,16 @@ def test_jobs_submitted_since_the_schedds_last_ad_count_as_waiting():
     pool = queue()
     pool = snapshot(*pool.views(), idle=IdleJobs(judgements=[Judgement(kind=kind)]))
     assert severities(notice("ann", jobs=100), pool=pool) == ["notice"]
+
+
+def test_silenced_jobs_make_nobody_elses_cause_widespread():
+    memory = Memory(silences=(Silence(names=("ann",), reason="She knows", until=None),))
+    pool, many = queue(held=501, memory=memory), notice("ann", jobs=500)
+
+    assert severities(many, notice("bob"), pool=pool) == ["warning", "notice"]
+    assert severities(many, notice("bob"), notice("eve"), pool=pool)[1:] == ["notice"] * 2
+    others = map(notice, ("bob", "eve", "dan"))
+    assert severities(many, *others, pool=pool) == ["warning"] * 4
 
 
 def test_a_machine_at_fault_makes_a_warning():
