@@ -116,8 +116,11 @@ def _change(period: Period) -> Figure:
         return Figure(label, "unknown", "the period before was not watched" if not before else "")
     then = before.core_hours_lost
     note = f"from {hours(then)} core-hours in {counted(before.incidents, 'incident')} before"
-    if before.watched_seconds < _WELL_WATCHED * (period.until - period.since):
+    length = period.until - period.since
+    if before.watched_seconds < _WELL_WATCHED * length:
         return Figure(label, "unknown", f"only {duration(before.watched_seconds)} watched before")
+    if (watched := length - period.not_watching_seconds) < _WELL_WATCHED * length:
+        return Figure(label, "unknown", f"only {duration(watched)} of this period watched")
     if now == then:
         return Figure(label, "none", note)
     size = f"{abs(now / then - 1):,.0%}" if then >= 0.01 else hours(abs(now - then))

@@ -227,6 +227,14 @@ def test_the_terminal_gives_each_figure(past):
     assert printed.index("dead jobs") < printed.index("stuck_slot")
 
 
+def test_a_period_that_was_hardly_watched_is_no_improvement(past):
+    past.phantoms("ep1", 6, -50, -10)
+    past.phantoms("ep1", 6, 2, 8)
+    past.watch(-60, 10)
+
+    assert "Change           unknown (only 10 min of this period watched)" in report(past).stdout
+
+
 def test_one_machine_gets_only_its_own_cores(past):
     past.phantoms("ep1", 2, 10, 20)
     past.phantoms("ep10", 4, 10, 20)
