@@ -71,7 +71,8 @@ def test_demo_needs_nothing_of_this_machine(tmp_path, configuration):
     assert "\n8 of 10 startds answered.\n" in result.stdout
     assert "is 15 min slow" in words
     assert "8 findings, 2 critical, and 2 notices" in words
-    assert "Not judged" not in words
+    # A check that is newer than the recording may lack its ads.
+    assert words.count("Not judged") == words.count("need a live pool or a new capture)")
     assert "phantom_job, 2 actions: kill the shadow" in words
     assert "3 planned. Nothing was changed." in words
     assert result.stderr.strip().startswith("That was a recording")
