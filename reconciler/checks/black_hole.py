@@ -32,6 +32,7 @@ REAL_WORK = 30
 # Jobs that keep ending so on more machines than this are just short, or broken themselves.
 MOST_MACHINES = {"ended at once": 3, "failed": 50}
 _SHOWN = 5
+_DESTROYS = "evicts only jobs that have just started, or else shuts its startd down peacefully"
 
 
 class _Work(NamedTuple):
@@ -225,7 +226,7 @@ def _describe(pool: Snapshot, hole: _Hole, sure: bool, pages: bool) -> Descripti
         (command(*tool, "-name", example.schedd, "-constraint", runs_here, "-af", *shown),),
     )
     drains = [
-        DrainMachine(startd, ad.address, destroys="keeps new jobs off it")
+        DrainMachine(startd, ad.address, destroys=_DESTROYS)
         for startd, ad in hole.suspect.machine.startds.items()
     ]
     return Description(

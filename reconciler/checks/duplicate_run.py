@@ -25,7 +25,10 @@ def suspect(pool: Snapshot, grace: int) -> Iterator[Suspicion]:
         live = [run for run in named if _is_live(pool, job, *run)]
         if len(live) < 2 or not _shown_at_once(live):
             continue
-        owned = next((s for _, s in live if (s.name, s.claim) == (job.slot, job.claim)), None)
+        # The schedd may spell the slot's name otherwise, and may not show the claim.
+        own = [s for _, s in live if s.claim == job.claim] if job.claim else [s for _, s in live]
+        by_name = (s for s in own if s.name.lower() == job.slot.lower())
+        owned = next(by_name, own[0] if own and job.claim else None)
         surplus = [(best, slot) for best, slot in live if slot is not owned]
         overlap = min(best.time_in_activity(slot) for best, slot in live)
         # A run that its schedd never knew of lasts for its lease. One that it saw end may be

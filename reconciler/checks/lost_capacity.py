@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from statistics import median_low
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 from reconciler.checks.common import dark_machines
@@ -174,9 +174,16 @@ def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, grace: i
             },
         },
         loss=Loss(startds=tuple(whole)),
-        # An old small loss does not date a new large one.
-        age=min(grace, max(each.lasted for each in lost)),
+        age=_age(lost, grace),
     )
+
+
+def _age(lost: Sequence[_Lost], grace: int) -> float:
+    """Returns the mean age of the dark cores, so that an old small loss dates no new large one."""
+    dark = [each for each in lost if each.cause == DARK and each.cores]
+    if not dark:
+        return min(grace, max(each.lasted for each in lost))
+    return fmean([each.lasted for each in dark], [each.cores for each in dark])
 
 
 def _machines(lost: Sequence[_Lost]) -> list[str]:

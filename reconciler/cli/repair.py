@@ -20,7 +20,7 @@ lazy from reconciler.repair.acting import Repairer, skip_other_hosts
 lazy from reconciler.repair.journal import Journal
 lazy from reconciler.repair.local_reader import LocalReader
 lazy from reconciler.repair.looking import FreshLook
-lazy from reconciler.repair.plan import BY_DEFAULT, REPAIRABLE, Plan, choose
+lazy from reconciler.repair.plan import REPAIRABLE, Plan, choose
 lazy from reconciler.repair.turns import turn
 lazy from reconciler.sources.live.client import live_workers
 lazy from reconciler.sources.reader import Reader
@@ -96,11 +96,13 @@ def repair(
 
     seen, plan = look(memory, settings)
     looked = time.monotonic()
-    if not plan.steps and seen.report.blind_spots:
-        why = f"Could not tell: {'; '.join(seen.report.blind_spots)}."
-        repair_output.print_result(plan, as_json, why)
-        return COULD_NOT_TELL
-    skip_other_hosts(plan.steps, by_id=bool(names) or not BY_DEFAULT.issuperset(checks))
+    if spots := "; ".join(seen.report.blind_spots):
+        if not plan.steps:
+            repair_output.print_result(plan, as_json, f"Could not tell: {spots}.")
+            return COULD_NOT_TELL
+        _warn(f"There may be more to repair: {spots}.")
+    by_check = (*("--check", check) for check in checks)
+    skip_other_hosts(plan.steps, names, [*options.as_words(collectors, None), *by_check])
     repair_output.print_plan(plan, on_stderr=as_json)
     planned = [step for step in plan.steps if step.outcome == "planned"]
     if len(plan.steps) > limit:

@@ -39,6 +39,8 @@ def load(settings: Settings, collectors: Sequence[str]) -> tuple[Path | None, Me
     The silences are those of every database here, since a collector's name has many spellings.
     """
     paths = [service_files.database_path(), settings.database]
+    if os.access(path := service_files.settings_path(), os.R_OK):
+        paths.insert(0, load_settings(path).database)
     is_named = "database" in settings.model_fields_set
     found, ours, silences = None, Memory(), list[Silence]()
     for path in filter(service_files.may_exist, dict.fromkeys(paths[::-1] if is_named else paths)):

@@ -81,6 +81,8 @@ class KillShadow(_OfJob, frozen=True):
     claim: str
     shadow_starts: int
     shadow_started: int
+    # `Job.stage`: a run that was stuck may have moved on.
+    stage: tuple[int, ...]
 
 
 class ForceRemoveJob(_OfJob, frozen=True):

@@ -260,6 +260,12 @@ class Job(Ad, frozen=True):
         return self.status, self.slot, self.shadow_starts, self.shadow_started, self.claim
 
     @property
+    def stage(self) -> tuple[int, ...]:
+        """The values that change as a run gets from its input to its end."""
+        transfers = self.transferring_input, self.transferring_output, self.termination_pending
+        return self.status, self.executing_since, *map(int, transfers)
+
+    @property
     def status_name(self) -> str:
         return status_name(self.status)
 

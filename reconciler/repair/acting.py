@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import batched, islice
 
-from reconciler.checks.common.remedies import repair_line
+from reconciler.checks.common.remedies import repair_command
 from reconciler.config import Settings
 from reconciler.model.action import KillShadow, VacateSlot
 from reconciler.model.groups import gather
@@ -28,12 +28,12 @@ _PAUSES = (0.2, 0.5, 1, 2, 2, 4, 4, 8, 8, 8, 8)
 _UNSEEN = "the command was sent, but was not seen to work"
 
 
-def skip_other_hosts(steps: Iterable[Step], by_id: bool) -> None:
-    """Skips each kill of a shadow that is not on this host, with the line to run on its own."""
+def skip_other_hosts(steps: Iterable[Step], names: Sequence[str], options: Sequence[str]) -> None:
+    """Skips each kill of a shadow on another host, with this command line to run there."""
     here = {shadow.schedd for shadow in shadows.on_this_host()}
     for step in steps:
         if isinstance(cure := step.cure, KillShadow) and listens_at(cure.address) not in here:
-            line = repair_line(step.finding.check, step.finding.id if by_id else cure.schedd)
+            line = repair_command(options, names or [cure.schedd])
             step.end("skipped", f"no shadow of {cure.schedd} runs here. On its host, run: {line}")
 
 

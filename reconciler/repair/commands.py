@@ -23,6 +23,7 @@ _REASON = "htcondor-reconciler repair"
 # A drain evicts jobs. One that has run longer than this may be healthy, and worth keeping.
 _JUST_STARTED = 10
 _RESCHEDULE = 421
+_ADS = {"collector": "slot", "schedd": "job", "startd": "slot"}
 _JOB_NUMBER = 'strcat(ClusterId, ".", ProcId)'
 
 
@@ -67,6 +68,8 @@ class Act(Query, frozen=True):
         seen = guards.look(client, self.cures)
         same = [cure for cure, each in zip(self.cures, seen, strict=True) if each == "same"]
         if not allowed:
+            # This raises Unreadable if the daemon is down, which a ping does not tell apart.
+            client.ask(self.target, _ADS[self.target.source.kind], ["Name"], "false")
             reason = f"{self.target.source} denies this account {level}: see its ALLOW_{level}"
             done = Attempt("failed", reason, hopeless=True)
         elif same:
@@ -122,9 +125,8 @@ def _send_command(daemon: Target, command: int) -> None:
 
 def _drain(client: PoolClient, startd: Target) -> None:
     slots = guards.read(client, startd, "slot", guards.DrainingSlot)
-    if any(slot.job and slot.sent - slot.entered_activity > _JUST_STARTED for slot in slots):
-        for each in ("SetPeacefulShutdown", "OffGraceful"):
-            _send_command(startd, htcondor2.DaemonCommand[each])
+    if any(slot.job and slot.sent - slot.job_started > _JUST_STARTED for slot in slots):
+        _send_command(startd, htcondor2.DaemonCommand.OffPeaceful)
     else:
         htcondor2.Startd(location(startd)).drainJobs(reason=_REASON)
 

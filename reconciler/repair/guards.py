@@ -19,6 +19,7 @@ Sighting = Literal["same", "changed", "gone"]
 
 
 class DrainingSlot(Slot, frozen=True):
+    job_started: int = field(default=0, name="JobStart")
     draining: bool = field(default=False, name="Draining")
     accepts: bool | None = field(default=None, name="Requirements")
 
@@ -60,7 +61,9 @@ def of_job(cure: do.KillShadow | do.ForceRemoveJob, jobs: Iterable[Job]) -> Sigh
     if isinstance(cure, do.ForceRemoveJob):
         return "same" if job.status == JobStatus.REMOVED else "changed"
     found = cure.claim, cure.shadow_starts, cure.shadow_started
-    return "same" if (job.claim, job.shadow_starts, job.shadow_started) == found else "gone"
+    if (job.claim, job.shadow_starts, job.shadow_started) != found:
+        return "gone"
+    return "same" if job.stage == cure.stage else "changed"
 
 
 def of_machine(startd: Target, slots: Sequence[DrainingSlot]) -> Sighting:

@@ -92,6 +92,8 @@ def _why_not(finding: Finding, asked_for: bool) -> str | None:
 
 def _named(name: str, findings: Iterable[Finding]) -> list[Finding]:
     found = [(each, _full_names(each).get(name.lower())) for each in findings]
+    if exact := [finding for finding, full in found if full == name.lower()]:
+        return exact
     if len(meant := sorted({full for _, full in found if full})) > 1:
         raise UserError(f"{name} could be {' or '.join(meant[:3])}. Give the name in full.")
     return [finding for finding, full in found if full]

@@ -47,6 +47,8 @@ def repair_during_churn(repairs):
         # The healthy jobs take each slot name here as soon as a fault gives it up.
         pool.add_startd("shared", slots=4, partitionable=True, CLAIM_WORKLIFE=0, **ONLY_MARKED)
         evicts = {"PREEMPT": "time() - JobStart > 4", "POLLING_INTERVAL": 1, "WANT_SUSPEND": False}
+        # The churn's own timeout would have the starter end a job that refuses to leave.
+        evicts["SHUTDOWN_GRACEFUL_TIMEOUT"] = 3600
         pool.add_startd("quiet", slots=2, UPDATE_INTERVAL=3600, **evicts, **ONLY_MARKED)
         return _Trial(pool, repairs).run()
 

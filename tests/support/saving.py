@@ -71,7 +71,7 @@ def standing(number, since=NOON, **changes):
         "evidence": {"views": dict.fromkeys(("schedd", "collector", "startd"), says)},
         "remedy": f"# This ends the run.\ncondor_vacate_job -name ap1 -fast {number}.0",
         "blame": startd,
-        "actions": [KillShadow("ap1", "<192.0.2.9:9618>", lost.id, "", 1, 1, destroys="")],
+        "actions": [KillShadow("ap1", "<192.0.2.9:9618>", lost.id, "", 1, 1, (), destroys="")],
         "loss": Loss([WastedSlot(lost.slot, lost.id, 1)], jobs=1),
         "cores": 1,
     }

@@ -43,8 +43,10 @@ def suspicion(
 
 def send_ads(daemon: View, collector: CollectorView, ad: str, heard: int = 0) -> SendAds:
     """Returns the cure for a collector's ad that arrived at `heard`, or that it lacks."""
-    rereads = " but makes a startd reread its configuration" * (daemon.source.kind == "startd")
-    return SendAds(collector.address, ad, heard, daemon.target, destroys=f"harms no job{rereads}")
+    destroys = "harms no job"
+    if daemon.source.kind == "startd":
+        destroys = "also applies any edits to its configuration"
+    return SendAds(collector.address, ad, heard, daemon.target, destroys=destroys)
 
 
 def differences(ad: Slot, own: Slot) -> list[str]:

@@ -144,5 +144,7 @@ class Run:
             return None
         states = {startd.state if startd else State.FAILED for startd in self.nodes()}
         if states == {State.OK}:
-            return "claim gone"
+            # A namesake's answer says nothing of this run.
+            speaks = self.pool.speaks_for(self.startd, address_in(self.job.claim))
+            return "claim gone" if speaks or self._startd_is_successor() else None
         return "ask the startd" if states <= {State.OK, State.NOT_ASKED} else None

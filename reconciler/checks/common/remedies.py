@@ -24,9 +24,13 @@ def word(actions: Iterable[do.AnyAction], repair: str = "") -> str:
 
 @lru_cache
 def repair_line(check: str, name: str, options: Sequence[str] = ()) -> str:
-    """Returns the command that repairs one check's findings of a daemon, or a finding's id."""
-    dashes = ("--",) if name.startswith("-") else ()
-    return command("htcondor-reconciler", "repair", *options, "--check", check, *dashes, name)
+    """Returns the command that repairs one check's findings of a daemon."""
+    return repair_command([*options, "--check", check], [name])
+
+
+def repair_command(options: Sequence[str], names: Sequence[str]) -> str:
+    dashes = ["--"] * any(name.startswith("-") for name in names)
+    return command("htcondor-reconciler", "repair", *options, *dashes, *names)
 
 
 def on_jobs(tool: str, schedd: str, job_ids: Iterable[str], *options: str) -> str:

@@ -53,7 +53,7 @@ def slots_held(pool: Snapshot, job_id: str) -> list[Slot]:
 
 
 def kill_shadow(schedd: ScheddView, job: Job, destroys: str) -> KillShadow:
-    run = job.claim, job.shadow_starts, job.shadow_started
+    run = job.claim, job.shadow_starts, job.shadow_started, job.stage
     return KillShadow(schedd.name, schedd.address, job.id, *run, destroys=destroys)
 
 

@@ -17,7 +17,7 @@ def phantom(job, machine):
         machine=machine,
         schedd=schedd,
         blame=Source("startd", machine),
-        actions=[KillShadow(schedd, "<192.0.2.9:9618>", job, "claim", 1, 1, destroys="")],
+        actions=[KillShadow(schedd, "<192.0.2.9:9618>", job, "claim", 1, 1, (), destroys="")],
     )
 
 
@@ -59,10 +59,16 @@ def test_an_ambiguous_name_is_refused(name):
         chosen(name)
 
 
+def test_a_full_name_is_never_ambiguous():
+    short = phantom("ap1@x.org#2.0#5", "ep1")
+
+    assert chosen("ep1", among=[A, short]) == [short]
+
+
 def test_a_shadow_on_another_host_is_skipped_with_the_line_to_run_there():
     [step] = choose([A]).steps
 
-    skip_other_hosts([step], by_id=False)
+    skip_other_hosts([step], [], ["--check", "phantom_job"])
 
     assert step.outcome == "skipped"
     assert step.reason.endswith("run: htcondor-reconciler repair --check phantom_job ap1@x.org")
