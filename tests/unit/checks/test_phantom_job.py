@@ -184,10 +184,12 @@ def test_a_job_that_needs_no_slot_is_no_phantom(fields):
     assert confidences(schedd(job(**fields)), startd(slot())) == []
 
 
-def test_a_namesake_does_not_speak_for_a_startd_that_is_out_of_reach():
+@pytest.mark.parametrize("kind", [{}, {"universe": 11}], ids=["vanilla", "parallel"])
+def test_a_namesake_does_not_speak_for_a_startd_that_is_out_of_reach(kind):
     tried = {endpoint(ADDRESS): Failure.TIMED_OUT, endpoint(ELSEWHERE): None}
     namesake = slot(address=ELSEWHERE)
-    assert confidences(schedd(job()), collector(namesake), startd(namesake, tried=tried)) == []
+    views = schedd(job(**kind)), collector(namesake), startd(namesake, tried=tried)
+    assert confidences(*views) == []
 
 
 @pytest.mark.parametrize("failure", [Failure.TIMED_OUT, Failure.DENIED_OR_GONE])

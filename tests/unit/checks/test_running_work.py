@@ -322,3 +322,12 @@ def test_a_vanilla_job_that_wants_parallel_scheduling_is_no_duplicate_run():
     nodes = slot(), slot("slot1@other")
     assert waits(duplicate_run, job(), *nodes) == [0]
     assert waits(duplicate_run, job(wants_parallel=True), *nodes) == []
+
+
+@pytest.mark.parametrize("as_the_schedd_has_it", [{"slot": "ep.example.org"}, {"claim": ""}])
+def test_the_schedds_own_run_is_never_the_one_to_vacate(as_the_schedd_has_it):
+    views = pool(job(**as_the_schedd_has_it), slot(), slot("slot1@other"))
+
+    [found] = duplicate_run.suspect(views, 0)
+
+    assert [cure.slot for cure in found.describe().actions] == ["slot1@other"]

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tempfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -146,3 +147,10 @@ def test_what_is_no_capture(tmp_path):
         open_capture(Path(__file__))
     with pytest.raises(UserError, match="name a collector with --pool"):
         open_capture(tmp_path / "cm.example.org")
+
+
+def test_a_rack_that_is_already_dark_is_dated_by_its_ads():
+    [lost] = findings_of(cli("demo", "--json"), "lost_capacity")
+
+    began, since = (datetime.fromisoformat(lost[at]) for at in ("began", "since"))
+    assert since - began > timedelta(minutes=20)
