@@ -75,7 +75,7 @@ def sum_up(
             blame=Source("pool", pool.site.name),
             severity="critical" if critical else "warning",
             lasted=grace if critical else 0,
-            describe=partial(_describe, lost, whole, total, grace),
+            describe=partial(_describe, lost, whole, total, _age(pool, lost, grace)),
         )
 
 
@@ -145,7 +145,7 @@ def _pool_cores(pool: Snapshot, gone: Sequence[WastedStartd]) -> int:
     return pool.cores_with([*gone, *(dark_machines.wasted(pool, name) for name in pool.startds)])
 
 
-def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, grace: int) -> Description:
+def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, age: float) -> Description:
     cores = sum(each.cores for each in lost)
     by_cause = gather((each.cause, each) for each in lost)
     causes = sorted(
@@ -174,16 +174,17 @@ def _describe(lost: list[_Lost], whole: list[WastedStartd], total: int, grace: i
             },
         },
         loss=Loss(startds=tuple(whole)),
-        age=_age(lost, grace),
+        age=age,
     )
 
 
-def _age(lost: Sequence[_Lost], grace: int) -> float:
+def _age(pool: Snapshot, lost: Sequence[_Lost], grace: int) -> float:
     """Returns the mean age of the dark cores, so that an old small loss dates no new large one."""
     dark = [each for each in lost if each.cause == DARK and each.cores]
     if not dark:
         return min(grace, max(each.lasted for each in lost))
-    return fmean([each.lasted for each in dark], [each.cores for each in dark])
+    ages = [dark_machines.dark_for(pool, each.startd, each.lasted) for each in dark]
+    return fmean(ages, [each.cores for each in dark])
 
 
 def _machines(lost: Sequence[_Lost]) -> list[str]:

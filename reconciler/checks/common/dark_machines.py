@@ -26,6 +26,12 @@ def dark_startds(pool: Snapshot) -> dict[str, float]:
     return dark | {name: seconds for name, seconds in lasted.items() if seconds is not None}
 
 
+def dark_for(pool: Snapshot, name: str, lasted: float) -> float:
+    """Returns the likely age of a darkness that is certain for `lasted`: an overdue ad dates it."""
+    ages = (each.age for each in pool.listings.get(name, ())[:1] if each.age >= AD_LIFETIME)
+    return max([lasted, *ages])
+
+
 def wasted(pool: Snapshot, name: str) -> WastedStartd:
     """Returns a startd with all the cores that it had. Its ads lapse one by one."""
     known = pool.memory.daemon(Source("startd", name))
@@ -60,7 +66,7 @@ def _by_itself(pool: Snapshot, startd: StartdView) -> float | None:
     """Returns for how long it has hung, or been without an ad that a live startd would send."""
     known, listings = pool.memory.daemon(startd.source), pool.listings.get(startd.name)
     if (listings or known.advertised) and _hangs(pool, startd) and not _heard_since(pool, startd):
-        return _silent_for(pool, startd)
+        return max(_silent_for(pool, startd), listings[0].age - AD_LIFETIME if listings else 0)
     lasted = None if known.dark_since is None else pool.now - known.dark_since
     if listings:
         overdue = listings[0].age - AD_LIFETIME
