@@ -128,7 +128,7 @@ def _without_ignored(
     ignored = {cost.startd for cost in costs if cost.finding.ignored and cost.finding.loss.startds}
     # A rule that covers this whole finding must still leave it something to show.
     silences = pool.silences(today)
-    if not covering(silences, About(NAME, pool.site.name)):
+    if not covering(silences, About(NAME, pool.site.name, is_pool=True)):
         startds = {each.startd for each in lost}
         ignored |= {
             name for name in startds if covering(silences, About(NAME, name, host_of(name)))

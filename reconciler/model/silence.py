@@ -32,12 +32,14 @@ class About(NamedTuple):
     jobs: Sequence[str] = ()
     # For a group of jobs of the subject's schedd, as in ["1.0-2", "5.7"].
     members: Sequence[str] = ()
+    # Whether its subject is the whole pool.
+    is_pool: bool = False
 
     @classmethod
     def finding(cls, of: Finding) -> Self:
         where = of.subject.name, of.machine, of.blame.name
-        members = of.evidence.get("members", ())
-        return cls(of.check, *where, of.owner, of.id, of.subject.job_ids, members)
+        members, is_pool = of.evidence.get("members", ()), of.blame.kind == "pool"
+        return cls(of.check, *where, of.owner, of.id, of.subject.job_ids, members, is_pool)
 
 
 class Silence(Struct, frozen=True, kw_only=True):
@@ -91,6 +93,9 @@ def is_named(about: About, names: tuple[str, ...]) -> bool:
     exact, jobs = _sorted_out(names)
     if about.id in exact or (about.owner and about.owner.lower() in exact):
         return True
+    if about.is_pool:
+        # A pattern for some machines may happen to match the pool's name.
+        return "*" in exact or about.subject.lower() in exact
     places = about.machine, about.daemon, None if "#" in about.subject else about.subject
     if any(place and names_place(names, place) for place in places):
         return True

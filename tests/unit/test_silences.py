@@ -57,6 +57,14 @@ def test_what_a_name_covers(about, names, covered):
     assert is_named(about, tuple(names.split())) is covered
 
 
+@pytest.mark.parametrize(("name", "covered"), [("HTCondor", True), ("*", True), ("htc*", False)])
+def test_a_pattern_for_machines_does_not_cover_the_whole_pool(name, covered):
+    pool = Source("pool", "htcondor")
+    total = reports.finding(machine=None, check="lost_capacity", subject=pool.name, blame=pool)
+
+    assert is_named(About.finding(total), (name,)) is covered
+
+
 @pytest.mark.parametrize("machine", ["ep1.example.org", "*", "--list", "7", "a b;$(c)", "x" * 900])
 def test_the_line_to_copy_covers_its_finding_and_no_other(machine):
     own, other = reports.finding(1, machine), reports.finding(7, "ep2.example.org")
