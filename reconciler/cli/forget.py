@@ -1,5 +1,6 @@
 """`forget`: retires a schedd or startd that is gone for good."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +13,7 @@ from reconciler.model.text import printable
 lazy from reconciler.cli import on_call
 lazy from reconciler.config.wording import did_you_mean
 lazy from reconciler.model.memory import Memory
-lazy from reconciler.model.names import host_of
+lazy from reconciler.model.names import host_of, names_of_host
 lazy from reconciler.model.silence import names_place
 lazy from reconciler.model.source import Source
 lazy from reconciler.store import beside, silences
@@ -29,10 +30,12 @@ def forget(names: tuple[str, ...], database: Path | None, config: Path | None) -
     Name a daemon, its machine, or a pattern such as 'rack12-*'. It holds from the next cycle. A
     daemon that comes back is watched again.
     """
-    _, database = on_call.settings_and_database(config, database, to_write=True)
+    settings, database = on_call.settings_and_database(config, database, to_write=True)
     with closing(History(database)) as history:
         memory = history.memory()
-    daemons = dict.fromkeys(*_named(name, memory) for name in names)
+    daemons = dict.fromkeys(
+        *_named(name, memory, settings.scope.expected_machines) for name in names
+    )
     with beside.transaction(database) as connection:
         silences.forget(connection, daemons, beside.who(), datetime.now(UTC))
     for daemon in daemons:
@@ -45,9 +48,11 @@ def forget(names: tuple[str, ...], database: Path | None, config: Path | None) -
     on_call.warn_if_unused(database)
 
 
-def _named(name: str, memory: Memory) -> list[Source]:
+def _named(name: str, memory: Memory, expected: Iterable[str]) -> list[Source]:
     """Returns the schedds and startds of this name. Raises UserError unless that is clear."""
-    known = sorted({*memory.daemons, *memory.forgotten})
+    seen = {*names_of_host(each.name) for each in memory.daemons if each.kind == "startd"}
+    unseen = (Source("startd", machine) for machine in expected if machine not in seen)
+    known = sorted({*memory.daemons, *memory.forgotten, *unseen})
     found = [each for each in known if names_place((name,), each.name)]
     daemons = [each for each in found if each.kind != "collector"]
     if found and not daemons:

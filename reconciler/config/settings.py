@@ -30,6 +30,7 @@ from reconciler.config.section import (
 )
 from reconciler.config.web import BaseUrl, Web, own_url
 from reconciler.model.finding import Severity
+from reconciler.model.names import written_out
 from reconciler.model.silence import Silence
 from reconciler.model.source import Target
 
@@ -163,14 +164,9 @@ class ExpectedSchedd(Section):
 
 def _machines(entries: tuple[str, ...]) -> tuple[str, ...]:
     """Returns the names in lower case, with a range such as node[01-40] written out."""
-    names: list[str] = []
-    for entry in entries:
-        found = re.fullmatch(r"([\w.-]*)(?:\[(\d{1,5})-(\d{1,5})\]([\w.-]*))?", entry.lower())
-        if not (found and entry) or int(found[2] or 0) > int(found[3] or 0):
-            raise ValueError("write host names, such as ep1.example.org or ep[01-40].example.org")
-        start, first, last, end = found.groups()
-        numbers = range(int(first), int(last) + 1) if first else ()
-        names += [f"{start}{number:0{len(first)}}{end}" for number in numbers] or [start]
+    names = [*written_out(entry.lower()) for entry in entries]
+    if not all(re.fullmatch(r"[\w.-]+", name) for name in names):
+        raise ValueError("write host names, such as ep1.example.org or ep[01-40].example.org")
     return tuple(dict.fromkeys(names))
 
 

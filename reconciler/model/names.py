@@ -40,6 +40,15 @@ def names_of_host(name: str) -> tuple[str, str]:
     return host_of(name), host_of(name).partition(".")[0]
 
 
+def written_out(name: str) -> list[str]:
+    """Returns each name of a range such as node[01-40], or any other name as it is."""
+    found = re.fullmatch(r"([^\[]*)\[(\d{1,5})-(\d{1,5})\](.*)", name)
+    if not found:
+        return [name]
+    start, first, last, end = found.groups()
+    return [f"{start}{n:0{len(first)}}{end}" for n in range(int(first), int(last) + 1)] or [name]
+
+
 def schedd_of(job_id: str) -> str:
     return job_id.partition("#")[0] if "#" in job_id else ""
 

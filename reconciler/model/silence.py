@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 
 from reconciler.model.finding import Finding
-from reconciler.model.names import host_of, number_of, schedd_of
+from reconciler.model.names import host_of, number_of, schedd_of, written_out
 from reconciler.model.text import command
 
 # 134, 134.67, either after a schedd and "#", or a GlobalJobId.
@@ -155,7 +155,8 @@ def _sorted_out(names: tuple[str, ...]) -> tuple[frozenset[str], list[NamedJob]]
 
 @lru_cache(maxsize=1 << 10)
 def _as_pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(translate(name.lower()) for name in names))
+    patterns = (*written_out(name.lower()) for name in names)
+    return re.compile("|".join(map(translate, patterns)))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from reconciler.model.memory import KnownDaemon, Memory
-from reconciler.model.silence import About, is_named, silence_command
+from reconciler.model.silence import About, is_named, names_place, silence_command
 from reconciler.model.source import Failure, Source
 from reconciler.store.writer import Store
 from tests.support import reports
@@ -187,3 +187,17 @@ def test_silences_are_read_while_another_program_holds_the_write_lock(store):
     with closing(sqlite3.connect(store.path)) as stranger:
         stranger.execute("BEGIN IMMEDIATE")
         assert len(store.with_silences(Memory()).silences) == 1
+
+
+def test_a_range_of_machines_is_no_class_of_characters():
+    machines = [f"ep{number}.example.org" for number in ("0", "4", "07", "40", "41")]
+
+    assert [names_place(("ep[01-40]",), each) for each in machines] == [0, 0, 1, 1, 0]
+
+
+def test_an_expected_machine_that_was_never_seen_can_be_forgotten(store, tmp_path):
+    (config := tmp_path / "site.toml").write_text('scope.expected_machines = ["spare[1-2]"]')
+
+    result = cli("forget", "spare2", "--config", config, "--database", store.path)
+
+    assert (result.exit_code, result.stdout.split(".")[0]) == (0, "Forgot startd spare2")

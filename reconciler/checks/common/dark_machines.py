@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reconciler.checks.common.collector_ads import AD_LIFETIME, ORDERING_MARGIN
 from reconciler.model.finding import WastedStartd
 from reconciler.model.groups import gather
-from reconciler.model.names import startd_of
+from reconciler.model.names import names_of_host, startd_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Failure, Source, State
 from reconciler.model.views import StartdView
@@ -44,7 +44,9 @@ def may_leave(pool: Snapshot, startd: StartdView) -> bool:
         return True
     if best := pool.slots.get(startd.name):
         listings = pool.listings.get(startd.name, ())
-        is_pilot = any(each.newest.is_pilot for each in listings)
+        # Some sites give their own machines a glidein's attributes.
+        is_expected = not pool.site.expected_machines.isdisjoint(names_of_host(startd.name))
+        is_pilot = not is_expected and any(each.newest.is_pilot for each in listings)
         return is_pilot or any(slot.state == "Drained" for slot in best.slots)
     is_offline = any(startd.name in each.slots for each in pool.collectors.values())
     return is_offline or pool.memory.daemon(startd.source).may_leave

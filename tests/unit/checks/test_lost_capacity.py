@@ -305,3 +305,11 @@ def test_it_is_not_called_mended_when_the_findings_of_its_slots_are_silenced(ign
     before = Memory(findings=closed_machine(ignored_before))
 
     assert silencing.of_parts(total, closed_machine("New disks"), (), before) == why
+
+
+def test_expected_machines_are_no_pilots_whatever_they_advertise():
+    watched = Watched(scope={"expected_machines": RACK})
+    pilots(watched)
+    watched.silence(*RACK, hung=True)
+
+    assert first_page(watched.run(300)) <= 240
