@@ -1,8 +1,11 @@
 """`repair`: cures confirmed findings. It is the only command that changes a pool."""
 
 import gc
+import io
 import sys
 import time
+from contextlib import nullcontext, redirect_stderr
+from functools import partial
 from pathlib import Path
 
 import click
@@ -27,6 +30,10 @@ lazy from reconciler.sources.reader import Reader
 
 # A plan that is older than this many seconds is held against the pool once more.
 _FRESH = 1
+_HIDDEN = (
+    "This account cannot see the shadows, since /proc is mounted with hidepid. "
+    "Run this as root, or in the group that the mount's gid option names."
+)
 
 
 @click.command(short_help="Cure what `check` finds.")
@@ -45,6 +52,7 @@ _FRESH = 1
     help="Do nothing if the plan has more actions.",
 )
 @click.option("--local", is_flag=True, help="Only the phantoms of this host's schedd.")
+@click.option("--quiet", "-q", is_flag=True, help="Print nothing if there is nothing to repair.")
 @options.pool
 @options.config
 @options.database
@@ -57,6 +65,7 @@ def repair(
     yes: bool,
     limit: int,
     local: bool,
+    quiet: bool,
     collectors: tuple[str, ...],
     config: Path | None,
     database: Path | None,
@@ -76,12 +85,19 @@ def repair(
     workers = live_workers()
     gc.disable()
     service_memory.require_readable_settings(config)
-    chosen = options.for_live_pool(config, collectors)
+    # This says on stderr which settings are used.
+    with redirect_stderr(io.StringIO()) if quiet else nullcontext():
+        chosen = options.for_live_pool(config, collectors)
     settings = options.settings(chosen, collectors=collectors, settle=settle, database=database)
     settings = service_memory.with_ignore_rules(settings, unless=chosen)
     checks = _valid(checks, local, settings)
-    if local and not shadows.on_this_host():
-        repair_output.print_result(Plan([], [], []), as_json, "No job has a shadow on this host.")
+    here = shadows.their_schedds() if local else set()
+    if local and not here:
+        if shadows.hidden():
+            raise UserError(_HIDDEN)
+        if as_json or not quiet:
+            why = "No job has a shadow on this host."
+            repair_output.print_result(Plan([], [], []), as_json, why)
         return 0
     addresses = Reader(workers, settings).collector_addresses()
     if database and not service_files.may_exist(database):
@@ -90,7 +106,7 @@ def repair(
 
     def look(memory: Memory, settings: Settings) -> tuple[FreshLook, Plan]:
         with output.progress() as show:
-            reader = LocalReader if local else Reader
+            reader = partial(LocalReader, here) if local else Reader
             seen = FreshLook(reader, workers, settings, memory, checks or REPAIRABLE, show)
         return seen, choose(seen.findings, names, checks, seen.doubt)
 
@@ -101,6 +117,8 @@ def repair(
             repair_output.print_result(plan, as_json, f"Could not tell: {spots}.")
             return COULD_NOT_TELL
         _warn(f"There may be more to repair: {spots}.")
+    if quiet and not (plan.steps or as_json):
+        return 0
     by_check = (*("--check", check) for check in checks)
     skip_other_hosts(plan.steps, names, [*options.as_words(collectors, None), *by_check])
     repair_output.print_plan(plan, on_stderr=as_json)

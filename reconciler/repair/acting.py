@@ -30,7 +30,7 @@ _UNSEEN = "the command was sent, but was not seen to work"
 
 def skip_other_hosts(steps: Iterable[Step], names: Sequence[str], options: Sequence[str]) -> None:
     """Skips each kill of a shadow on another host, with this command line to run there."""
-    here = {shadow.schedd for shadow in shadows.on_this_host()}
+    here = shadows.their_schedds()
     for step in steps:
         if isinstance(cure := step.cure, KillShadow) and listens_at(cure.address) not in here:
             line = repair_command(options, names or [cure.schedd])

@@ -1,6 +1,8 @@
 """Looks at just this host's schedds, and at the startds of their jobs."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from msgspec import structs
 
@@ -8,20 +10,23 @@ from reconciler.model.memory import Memory
 from reconciler.model.names import listens_at, parent_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Target
-from reconciler.repair import shadows
 from reconciler.sources.reader import CheckNeeds, Reader
 
 
 class LocalReader(Reader):
+    def __init__(self, here: Collection[str], *args: Any, **options: Any) -> None:
+        """`here` has this host's schedds, whose last shadows may end during a look."""
+        super().__init__(*args, **options)
+        self._here = here
+
     def first_look(self, memory: Memory, needs: CheckNeeds) -> Snapshot:
         # Every daemon that is remembered would be asked.
         forgetful = structs.replace(memory, findings={}, watches={}, daemons={})
         return super().first_look(forgetful, needs)
 
     def _schedds(self, pool: Snapshot, needs: CheckNeeds) -> list[Target]:
-        here = {shadow.schedd for shadow in shadows.on_this_host()}
-        here |= {listens_at(view.address) for view in pool.schedds.values()}
-        return [each for each in super()._schedds(pool, needs) if listens_at(each.address) in here]
+        located = super()._schedds(pool, needs)
+        return [each for each in located if listens_at(each.address) in self._here]
 
     def _with_slots_and_queues(self, pool: Snapshot, needs: CheckNeeds) -> Snapshot:
         _, queues = self._read([self._all_jobs(t, needs) for t in self._schedds(pool, needs)])

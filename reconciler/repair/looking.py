@@ -24,7 +24,7 @@ class FreshLook:
 
     def __init__(
         self,
-        reader: type[Reader],
+        reader: Callable[..., Reader],
         workers: PoolWorkers,
         settings: Settings,
         memory: Memory,

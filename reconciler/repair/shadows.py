@@ -58,6 +58,16 @@ def on_this_host() -> list[Shadow]:
     return [shadow._replace(forks=by_parent.get(shadow.pid, ())) for shadow in of_schedds]
 
 
+def their_schedds() -> set[str]:
+    """Returns each schedd that has a shadow on this host, as `listens_at` gives it."""
+    return {shadow.schedd for shadow in on_this_host()}
+
+
+def hidden() -> bool:
+    """Returns whether /proc keeps other accounts' processes from this one."""
+    return not os.access("/proc/1/cmdline", os.R_OK)
+
+
 def jobs_in_log(shadow_log: str) -> dict[int, str]:
     """Returns the job that each pid last wrote about, in the log or in its rotated files."""
     jobs: dict[int, str] = {}

@@ -3,17 +3,20 @@
 import ast
 import json
 import shlex
+from contextlib import contextmanager
 
 from reconciler.checks import CHECKS
 from tests.host import deployment, image
 from tests.support.waiting import describe, wait_for
 
 UNIT = "htcondor-reconciler"
+REPAIR_UNIT = "htcondor-reconciler-repair"
 SETTINGS_FILE = "/etc/htcondor-reconciler/reconciler.toml"
 TOKEN_FILE = "/etc/htcondor-reconciler/token"
 DATABASE = "/var/lib/htcondor-reconciler/reconciler.db"
 GRACE = 30
 
+_JOB = "executable=/bin/sleep transfer_executable=false request_memory=64"
 _RECEIVER_PORT = 8099
 _MESSAGES = "/run/messages.jsonl"
 _SETTINGS = f"""
@@ -37,7 +40,7 @@ class Site:
         try:
             return wait_for(condition, describe(condition), _PATIENCE, every=5)
         except TimeoutError as error:
-            error.add_note(self.journal()[-6000:])
+            error.add_note(self.journal(f"{UNIT}*")[-6000:])
             raise
 
     def as_user(self, command, cwd="/home/alice"):
@@ -46,9 +49,46 @@ class Site:
     def start_jobs(self):
         """Returns when two jobs of an ordinary user run."""
         self.wait_for(lambda: self.attempt("condor_q -allusers").exit_code == 0)
-        job = "executable=/bin/sleep arguments=86400 transfer_executable=false request_memory=64"
-        self.run(f"cd /home/alice; su alice -c 'condor_submit {job} /dev/null -queue 2'")
-        self.wait_for(lambda: self.attempt("pgrep --count -u alice sleep").stdout.strip() == "2")
+        self._submit("arguments=86400 -queue 2")
+        self.wait_for_jobs(2)
+
+    def start_job_on_reused_shadow(self):
+        """Returns when job 2.1 has followed 2.0 on the last two cores."""
+        self._submit("request_cpus=2 -queue 'arguments in 1,86400'")
+        self.wait_for_jobs(3)
+
+    def _submit(self, more):
+        submit = shlex.quote(f"condor_submit /dev/null {_JOB} {more}")
+        self.run(f"cd /home/alice; su alice -c {submit}")
+
+    def wait_for_jobs(self, count):
+        running = "pgrep --count -u alice --full 'sleep 86400$'"
+        self.wait_for(lambda: self.attempt(running).stdout.strip() == str(count))
+
+    def claims(self):
+        """Returns the claim of each job that the schedd calls Running, by GlobalJobId."""
+        jobs = self.run("condor_q -allusers -const 'JobStatus == 2' -af GlobalJobId PublicClaimId")
+        return dict(line.split() for line in jobs.splitlines())
+
+    def reboot_startd(self):
+        """Kills the startd with all that it runs, and returns the time when the next was ready.
+
+        The next one has another address, as after a reboot, so no shadow finds it.
+        """
+        ready = """grep "'Ready' for STARTD" /var/log/condor/MasterLog | tail -1 | cut -c 1-17"""
+        old, before = self.run("pgrep --oldest --exact condor_startd"), self.run(ready)
+        self.run(f"""
+            echo 'STARTD_ARGS = -sock after_{old}' > /etc/condor/config.d/60-rebooted
+            condor_reconfig -daemon master
+        """)
+        self.wait_for(lambda: old in self.attempt("condor_config_val -master STARTD_ARGS").stdout)
+        self.run(f"""
+            all="{old} $(pgrep --exact condor_starter) $(pgrep -u alice --exact sleep)"
+            kill -STOP $all
+            kill -KILL $all
+        """)
+        self.wait_for(lambda: self.run(ready) != before)
+        return int(self.run(f'date +%s --date "$({ready})"'))
 
     def lose_job(self):
         """Kills a job and its starter while its shadow is frozen, and returns its GlobalJobId."""
@@ -63,6 +103,23 @@ class Site:
     def reconfigure(self):
         """A daemon that is told through its master goes on using the security policy it cached."""
         self.run("for each in collector schedd startd; do condor_reconfig -daemon $each; done")
+
+    @contextmanager
+    def only_tokens(self):
+        """Meanwhile the pool lets nobody read without a token."""
+        file = "/etc/condor/config.d/99-only-tokens"
+        self.machine.write(
+            file, "SEC_READ_AUTHENTICATION = REQUIRED\nSEC_READ_AUTHENTICATION_METHODS = IDTOKENS"
+        )
+        self.reconfigure()
+        try:
+            self.wait_for(lambda: self.as_user("condor_status").exit_code != 0)
+            self.wait_for(lambda: self.as_user("condor_q").exit_code != 0)
+            yield
+        finally:
+            self.run(f"rm {file}")
+            self.reconfigure()
+            self.wait_for(lambda: self.as_user("condor_status && condor_q").exit_code == 0)
 
     def start_receiver(self):
         self.run(f"systemd-run python3 /opt/test/receiver.py {_RECEIVER_PORT} {_MESSAGES}")
@@ -119,12 +176,12 @@ class Site:
         [found] = ast.literal_eval(self.run(f"runuser -u htcondor-reconciler -- {query}"))
         return found
 
-    def unit(self, name):
-        """Returns one of systemd's properties of the service."""
-        return self.run(f"systemctl show {UNIT} --value --property {name}")
+    def unit(self, name, of=UNIT):
+        """Returns one of systemd's properties of a unit."""
+        return self.run(f"systemctl show {of} --value --property {name}")
 
-    def journal(self):
-        return self.run(f"journalctl --unit {UNIT} --output cat")
+    def journal(self, of=UNIT):
+        return self.run(f"journalctl --quiet --unit '{of}' --output cat")
 
     def report(self):
         return json.loads(self.run("curl --silent --show-error 127.0.0.1:19618/api/findings"))

@@ -59,20 +59,8 @@ def test_an_ordinary_user_checks_the_pool_from_roots_home(site):
 
 
 def test_the_token_gets_the_service_into_a_pool_that_takes_nothing_else(site):
-    only_tokens = "/etc/condor/config.d/99-only-tokens"
-    site.machine.write(
-        only_tokens,
-        "SEC_READ_AUTHENTICATION = REQUIRED\nSEC_READ_AUTHENTICATION_METHODS = IDTOKENS",
-    )
-    site.reconfigure()
-    try:
-        site.wait_for(lambda: site.as_user("condor_status").exit_code != 0)
-        site.wait_for(lambda: site.as_user("condor_q").exit_code != 0)
+    with site.only_tokens():
         report = site.wait_cycles(2)
-    finally:
-        site.run(f"rm {only_tokens}")
-        site.reconfigure()
-        site.wait_for(lambda: site.as_user("condor_status && condor_q").exit_code == 0)
 
     assert (report["verdict"], report["seen"]["running_jobs"]) == ("clean", 2)
     assert {source["state"] for source in report["sources"]} == {"ok"}

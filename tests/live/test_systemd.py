@@ -1,4 +1,4 @@
-"""The unit, as far as it can be tried with no systemd running."""
+"""The units, as far as they can be tried with no systemd running."""
 
 import collections
 import contextlib
@@ -17,6 +17,8 @@ from tests.support.waiting import TIMEOUT
 
 DEPLOY = ROOT / "deploy" / "systemd"
 UNIT = DEPLOY / "htcondor-reconciler.service"
+REPAIR_UNIT = DEPLOY / "htcondor-reconciler-repair.service"
+TIMER = REPAIR_UNIT.with_suffix(".timer")
 INSTALLED = "/opt/htcondor-reconciler/bin/htcondor-reconciler"
 
 
@@ -32,6 +34,22 @@ def directives(text):
 def analyze(*args):
     command = [programs.find("systemd-analyze"), *args]
     return subprocess.run(command, capture_output=True, text=True)
+
+
+def set_up_as_systemd_would(unit, pool, directory):
+    """Returns the unit's directives and environment. Only the unit then has the pool's token."""
+    text = unit.read_text().replace(INSTALLED, str(COMMAND)).replace("$$", "$")
+    text = text.replace("/etc/htcondor-reconciler", str(directory))
+    own = directives(text.replace("%t", str(pool.work_directory)))
+    for name in own["RuntimeDirectory"][0].split():
+        (pool.work_directory / name).mkdir(mode=0o700)
+    # With a mode for which HTCondor would ignore it.
+    (credentials := directory / "credentials").mkdir()
+    (credentials / "token").write_text(pool.token_file.read_text())
+    (credentials / "token").chmod(0o440)
+    pool.token_file.unlink()
+    env = pool.env | dict(each.split("=", 1) for each in own["Environment"])
+    return own, env | {"CREDENTIALS_DIRECTORY": str(credentials)}
 
 
 class Notifications:
@@ -57,14 +75,39 @@ class Notifications:
 
 
 @pytest.mark.no_pool
-def test_the_unit_is_valid_and_hardened(tmp_path):
-    (unit := tmp_path / UNIT.name).write_text(UNIT.read_text().replace(INSTALLED, str(COMMAND)))
-    verified = analyze("verify", unit)
-    assert (verified.returncode, UNIT.name in verified.stderr) == (0, False), verified.stderr
-    # The threshold is in tenths.
-    scored = analyze("security", "--offline=true", "--threshold=20", UNIT)
+def test_the_units_are_valid(tmp_path):
+    units = [tmp_path / each.name for each in (UNIT, REPAIR_UNIT, TIMER)]
+    for unit in units:
+        unit.write_text((DEPLOY / unit.name).read_text().replace(INSTALLED, str(COMMAND)))
+    verified = analyze("verify", *units)
+    assert (verified.returncode, UNIT.stem in verified.stderr) == (0, False), verified.stderr
+
+
+@pytest.mark.no_pool
+@pytest.mark.parametrize(("unit", "tenths"), [(UNIT, 20), (REPAIR_UNIT, 21)], ids=["run", "repair"])
+def test_each_service_is_hardened(unit, tenths):
+    scored = analyze("security", "--offline=true", f"--threshold={tenths}", unit)
     assert scored.returncode == 0, scored.stdout
 
+
+@pytest.mark.no_pool
+def test_the_repair_has_the_services_sandbox_but_may_see_and_kill_shadows():
+    service, repair = (directives(each.read_text()) for each in (UNIT, REPAIR_UNIT))
+    sandbox = directives(UNIT.read_text().partition("LimitCORE")[2].partition("[Install]")[0])
+    shared = "User", "Group", "LoadCredential", "UMask"
+
+    differing = {n: repair[n] for n in (*filter(None, sandbox), *shared) if repair[n] != service[n]}
+
+    assert differing == {
+        "CapabilityBoundingSet": ["CAP_KILL"],
+        "ProtectProc": [],
+        "ReadWritePaths": [f"-/var/lib/{service['StateDirectory'][0]}", "/tmp"],
+    }
+    assert repair["AmbientCapabilities"] == ["CAP_KILL"]
+
+
+@pytest.mark.no_pool
+def test_the_service_can_authenticate_and_outlast_its_slowest_cycle():
     own = directives(UNIT.read_text())
     assert own["Type"] == ["notify"]
     assert own.keys().isdisjoint({"PrivateTmp", "DynamicUser"})
@@ -89,20 +132,10 @@ def test_the_units_own_commands_with_a_token(make_pool, tmp_path):
     config, port = tmp_path / "reconciler.toml", free_port()
     shipped = (DEPLOY / "reconciler.toml").read_text()
     config.write_text(f'{shipped}\ninterval = 0.5\nsettle = 0\nlisten = "127.0.0.1:{port}"\n')
-    text = UNIT.read_text().replace(INSTALLED, str(COMMAND)).replace("$$", "$")
-    text = text.replace("/etc/htcondor-reconciler", str(tmp_path))
-    own = directives(text.replace("%t", str(pool.work_directory)))
-    for name in own["RuntimeDirectory"][0].split():
-        (pool.work_directory / name).mkdir(mode=0o700)
-    # As systemd hands it over, with a mode for which HTCondor would ignore it.
-    (credentials := tmp_path / "credentials").mkdir()
-    (credentials / "token").write_text(pool.token_file.read_text())
-    (credentials / "token").chmod(0o440)
-    pool.token_file.unlink()
+    own, units_env = set_up_as_systemd_would(UNIT, pool, tmp_path)
 
     with contextlib.closing(Notifications(str(pool.new_path("notify")))) as systemd:
-        env = pool.env | systemd.env | dict(each.split("=", 1) for each in own["Environment"])
-        env |= {"CREDENTIALS_DIRECTORY": str(credentials), "STATE_DIRECTORY": str(tmp_path / "s")}
+        env = units_env | systemd.env | {"STATE_DIRECTORY": str(tmp_path / "s")}
         # The shell ignores the --listen that Service adds.
         shell, *args = shlex.split(own["ExecStart"][0])
         service = Service(args, tmp_path / "log", env, command=shell)
@@ -138,6 +171,29 @@ def test_the_units_own_commands_with_a_token(make_pool, tmp_path):
             service.process.terminate()
             systemd.until("STOPPING")
             assert service.process.wait(TIMEOUT) == 0
+
+
+def test_the_timers_own_command_is_silent_until_it_has_something_to_do(make_pool, tmp_path):
+    pool = make_pool(tokens=True, startds=1, slots=1)
+    job = pool.run_job(on="ep1")
+    shadow = pool.shadow_of(job)
+    pool.crash_and_restart("ep1", START=False)
+    pool.wait_until_disconnected(job)
+    own, env = set_up_as_systemd_would(REPAIR_UNIT, pool, tmp_path)
+    env |= {"HTCONDOR_RECONCILER_ROOT": str(tmp_path), "REPAIR_OPTIONS": "--settle 1"}
+    (settings := tmp_path / "etc/htcondor-reconciler/reconciler.toml").parent.mkdir(parents=True)
+
+    def run(text):
+        settings.write_text(text)
+        command = shlex.split(own["ExecStart"][0])
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        return done.returncode, done.stdout + done.stderr
+
+    assert run('ignore = [{ check = "phantom_job", reason = "known" }]') == (0, "")
+    code, printed = run("intervall = 1")
+    assert (code, "intervall" in printed, shadow.is_running()) == (3, True, True)
+    code, printed = run("")
+    assert (code, printed.splitlines()[-1]) == (0, "1 cured.")
 
 
 def test_the_watchdog_is_not_fed_while_no_cycle_finishes(make_pool, tmp_path):

@@ -136,6 +136,17 @@ def test_local_reads_only_its_schedds_and_the_startds_of_their_jobs(make_pool):
     assert result.json["left_alone"] == []
 
 
+def test_local_still_finds_its_schedd_once_the_last_shadow_has_ended(pool):
+    [lost], _ = lose(pool, 1)
+    late = PausedRepair(pool, "--local")
+    assert pool.repair().outcomes == {lost: "cured"}
+    wait_for(lambda: pool.job(lost)["JobStatus"] == 1)
+
+    result = late.answer("y")
+
+    assert (result.exit_code, result.outcomes) == (1, {lost: "skipped"})
+
+
 def test_check_prints_a_line_that_repairs_the_same_pool(pool):
     lost, _ = lose(pool, 2)
 
