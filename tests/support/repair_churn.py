@@ -66,8 +66,8 @@ class _Trial:
             *(self._duplicate, self._idle_claim, self._stuck_slot, self._stuck_job),
             self._restart_collector,
         )
-        # Two at once, as when an administrator and a timer both repair.
-        tasks = self._traffic.run, self._healthy_jobs, self._repair, self._repair
+        # Several at once, as when administrators and a timer all repair.
+        tasks = self._traffic.run, self._healthy_jobs, *[self._repair] * 3
         with ThreadPoolExecutor(len(tasks)) as threads:
             self._threads = [threads.submit(task) for task in tasks]
             try:
@@ -160,5 +160,8 @@ class _Trial:
 
     def _restart_collector(self):
         self._pool.crash_and_restart("cm1")
-        self._pool.reconfigure("quiet")
+        # The first ads that it sends go to the old collector's connection.
+        wait_for(
+            lambda: self._pool.reconfigure("quiet") or len(self._pool.slots("quiet")) == 2, every=3
+        )
         self._pool.wait_until_ready(*self._pool.daemons)
