@@ -58,7 +58,9 @@ fuzz: $(VENV)/.dev ## fuzz the parsers for some minutes
 demo-recording: programs ## record the demo's pool again
 	$(BIN)/python -m tests.support.record_demo
 
+# The tests start the product thousands of times, and Python may be set to cache no bytecode.
 programs: $(VENV)/.dev
+	$(BIN)/python -m compileall -q reconciler migrations
 	$(BIN)/python -m tests.support.programs
 
 $(VENV)/.product: pyproject.toml requirements-dev.txt | $(BIN)/pip
