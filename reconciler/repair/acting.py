@@ -10,7 +10,7 @@ from itertools import batched, islice
 
 from reconciler.checks.common.remedies import repair_command
 from reconciler.config import Settings
-from reconciler.model.action import KillShadow, VacateSlot
+from reconciler.model.action import KillShadow, SendAds, VacateSlot
 from reconciler.model.groups import gather
 from reconciler.model.names import listens_at
 from reconciler.model.source import Target
@@ -25,6 +25,7 @@ _BATCH = 100
 _DAEMONS_AT_ONCE = 16
 # These add up to more than the 30 s that a startd gives a starter to end.
 _PAUSES = (0.2, 0.5, 1, 2, 2, 4, 4, 8, 8, 8, 8)
+_ASK_AGAIN_AFTER = 4
 _UNSEEN = "the command was sent, but was not seen to work"
 
 
@@ -55,9 +56,11 @@ class Repairer:
             self._act(steps)
             self._watch([step for step in steps if step.outcome == "unknown"])
 
-    def _deadline(self, target: Target) -> float:
+    def _query(self, kind: type[Act | Look], steps: Sequence[Step]) -> Act | Look:
+        target = steps[0].cure.target
         # An action takes up to three queries, and may ask a collector about another daemon.
-        return 3 * self._limits.of(target) + self._limits.collector
+        deadline = 3 * self._limits.of(target) + self._limits.collector
+        return kind(target, deadline, [step.cure for step in steps])
 
     def _act(self, steps: Sequence[Step]) -> None:
         waiting: dict[Target, deque[Sequence[Step]]] = {}
@@ -71,8 +74,7 @@ class Repairer:
             self._progress(f"Repairing: {begun:,} of {len(steps):,}")
             turn = {t: waiting[t].popleft() for t in islice(waiting, _DAEMONS_AT_ONCE)}
             self._journal.begin([*batch for batch in turn.values()])
-            queries = [Act(t, self._deadline(t), [s.cure for s in b]) for t, b in turn.items()]
-            for result in self._workers.run(queries):
+            for result in self._workers.run([self._query(Act, each) for each in turn.values()]):
                 batch, lost = turn[result.target], Attempt("sent", hopeless=True)
                 attempts: list[Attempt] = result.value or [lost] * len(batch)
                 for step, attempt in zip(batch, attempts, strict=True):
@@ -88,14 +90,13 @@ class Repairer:
 
     def _watch(self, sent: list[Step]) -> None:
         pending, give_up = sent, time.monotonic() + 2 * sum(_PAUSES)
-        for pause in _PAUSES:
+        for look, pause in enumerate(_PAUSES):
             if not pending or time.monotonic() > give_up:
                 break
             self._progress(f"Looking again: {len(sent) - len(pending):,} of {len(sent):,} cured")
             last_look = self._interrupted.wait(pause)
             groups = _by_type_and_target(pending)
-            cures = ((group[0].cure.target, [step.cure for step in group]) for group in groups)
-            results = self._workers.run([Look(t, self._deadline(t), each) for t, each in cures])
+            results = self._workers.run([self._query(Look, group) for group in groups])
             for group, result in zip(groups, results, strict=True):
                 for step, seen in zip(group, result.value or (), strict=False):
                     if seen == "gone":
@@ -104,6 +105,10 @@ class Repairer:
             pending = [step for step in pending if step.outcome != "cured"]
             if last_look:
                 break
+            if look == _ASK_AGAIN_AFTER:
+                # The first ad since a collector's restart is lost on the old connection.
+                unsent = _by_type_and_target(s for s in pending if isinstance(s.cure, SendAds))
+                self._workers.run([self._query(Act, group) for group in unsent])
         self._journal.end(pending)
 
 
