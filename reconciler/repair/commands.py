@@ -22,7 +22,6 @@ from reconciler.workers.worker import Query
 _REASON = "htcondor-reconciler repair"
 # A drain evicts jobs. One that has run longer than this may be healthy, and worth keeping.
 _JUST_STARTED = 10
-_RESCHEDULE = 421
 _ADS = {"collector": "slot", "schedd": "job", "startd": "slot"}
 _JOB_NUMBER = 'strcat(ClusterId, ".", ProcId)'
 
@@ -85,8 +84,9 @@ class Act(Query, frozen=True):
 
 
 def _permission(cure: do.AnyCure) -> str:
-    levels = {"collector": "ADVERTISE_STARTD", "schedd": "WRITE", "startd": "ADMINISTRATOR"}
-    return levels[cure.target.source.kind]
+    if isinstance(cure, do.InvalidateAd):
+        return "ADVERTISE_STARTD"
+    return "WRITE" if isinstance(cure, do.ForceRemoveJob) else "ADMINISTRATOR"
 
 
 def _command(client: PoolClient, target: Target, cures: list[do.AnyCure]) -> str:
@@ -98,10 +98,8 @@ def _command(client: PoolClient, target: Target, cures: list[do.AnyCure]) -> str
         case do.InvalidateAd():
             _invalidate(target, [each for each in cures if isinstance(each, do.InvalidateAd)])
         case do.SendAds():
-            # A startd has no other command that makes it advertise.
-            is_schedd = target.source.kind == "schedd"
-            reconfig = htcondor2.DaemonCommand.Reconfig
-            _send_command(target, _RESCHEDULE if is_schedd else reconfig)
+            # No other command makes a daemon advertise. A schedd of HTCondor 25 ignores RESCHEDULE.
+            _send_command(target, htcondor2.DaemonCommand.Reconfig)
         case do.DrainMachine():
             _drain(client, target)
         case do.ForceRemoveJob():

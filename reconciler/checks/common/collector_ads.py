@@ -43,9 +43,7 @@ def suspicion(
 
 def send_ads(daemon: View, collector: CollectorView, ad: str, heard: int = 0) -> SendAds:
     """Returns the cure for a collector's ad that arrived at `heard`, or that it lacks."""
-    destroys = "harms no job"
-    if daemon.source.kind == "startd":
-        destroys = "also applies any edits to its configuration"
+    destroys = "also applies any edits to its configuration"
     return SendAds(collector.address, ad, heard, daemon.target, destroys=destroys)
 
 
