@@ -12,7 +12,6 @@ from reconciler.checks.common.remedies import repair_command
 from reconciler.config import Settings
 from reconciler.model.action import KillShadow, SendAds, VacateSlot
 from reconciler.model.groups import gather
-from reconciler.model.names import listens_at
 from reconciler.model.source import Target
 from reconciler.repair import shadows
 from reconciler.repair.commands import Act, Attempt, Look
@@ -33,7 +32,8 @@ def skip_other_hosts(steps: Iterable[Step], names: Sequence[str], options: Seque
     """Skips each kill of a shadow on another host, with this command line to run there."""
     here = shadows.their_schedds()
     for step in steps:
-        if isinstance(cure := step.cure, KillShadow) and listens_at(cure.address) not in here:
+        cure = step.cure
+        if isinstance(cure, KillShadow) and here.isdisjoint(shadows.spellings(cure.address)):
             line = repair_command(options, names or [cure.schedd])
             step.end("skipped", f"no shadow of {cure.schedd} runs here. On its host, run: {line}")
 

@@ -11,7 +11,7 @@ lazy import htcondor2
 from reconciler.model import action as do
 from reconciler.model.ads import Job, JobStatus
 from reconciler.model.groups import gather
-from reconciler.model.names import listens_at, number_of
+from reconciler.model.names import number_of
 from reconciler.model.source import Target, Unreadable
 from reconciler.repair import guards, shadows
 from reconciler.sources.client import PoolClient
@@ -143,7 +143,7 @@ def _kill_shadows(client: PoolClient, cures: Sequence[do.KillShadow]) -> list[At
     near = [
         shadow
         for shadow in shadows.on_this_host()
-        if shadow.schedd == listens_at(schedd.address)
+        if shadow.schedd in shadows.spellings(schedd.address)
         and not numbers.isdisjoint((shadow.first_job, logged.get(shadow.pid)))
     ]
     began = time.monotonic()

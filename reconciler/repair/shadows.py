@@ -5,9 +5,11 @@ import glob
 import os
 import re
 import signal
+import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +68,17 @@ def their_schedds() -> set[str]:
 def hidden() -> bool:
     """Returns whether /proc keeps other accounts' processes from this one."""
     return not os.access("/proc/1/cmdline", os.R_OK)
+
+
+@cache
+def spellings(schedd_address: str) -> frozenset[str]:
+    """Returns what `Shadow.schedd` may be for this schedd, whose address may name its host."""
+    place = listens_at(schedd_address)
+    host, _, rest = place.rpartition(":")
+    numbers = []
+    with suppress(OSError, UnicodeError):
+        numbers = [str(each[4][0]) for each in socket.getaddrinfo(host.strip("[]"), None)]
+    return frozenset({place, *(f"[{n}]:{rest}" if ":" in n else f"{n}:{rest}" for n in numbers)})
 
 
 def jobs_in_log(shadow_log: str) -> dict[int, str]:
