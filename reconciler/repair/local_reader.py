@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import structs
 
 from reconciler.model.memory import Memory
-from reconciler.model.names import listens_at, parent_of
+from reconciler.model.names import parent_of
 from reconciler.model.snapshot import Snapshot
 from reconciler.model.source import Target
+from reconciler.repair.shadows import spellings
 from reconciler.sources.reader import CheckNeeds, Reader
 
 
@@ -26,7 +27,7 @@ class LocalReader(Reader):
 
     def _schedds(self, pool: Snapshot, needs: CheckNeeds) -> list[Target]:
         located = super()._schedds(pool, needs)
-        return [each for each in located if listens_at(each.address) in self._here]
+        return [each for each in located if spellings(each.address) & set(self._here)]
 
     def _with_slots_and_queues(self, pool: Snapshot, needs: CheckNeeds) -> Snapshot:
         _, queues = self._read([self._all_jobs(t, needs) for t in self._schedds(pool, needs)])
