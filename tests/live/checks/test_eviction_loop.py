@@ -17,12 +17,14 @@ OFTEN_EVICTED = EVICTED | {"NumJobStarts": 9, "NumShadowStarts": 9}
 
 
 def test_a_job_that_keeps_nothing_is_found_and_one_that_checkpoints_or_reruns_is_not(make_pool):
-    pool = make_pool(startds=1, settings=QUICK_POLICIES)
-    pool.add_startd("evicting", slots=1, **EVICTING, **QUICK_REPORTS)
+    # Otherwise the news of a checkpoint may wait for the starter's and the shadow's next update.
+    often = QUICK_REPORTS | {"SHADOW_QUEUE_UPDATE_INTERVAL": 1}
+    pool = make_pool(startds=1, settings=QUICK_POLICIES | often)
+    pool.add_startd("evicting", slots=1, **EVICTING)
     looping = pool.submit_job(on="evicting", attributes=EVICTED)
     advancing = pool.submit_job(
         on="ep1",
-        executable=pool.script("[ -e state ] && exec sleep 7200; touch state; exit 85"),
+        executable=pool.script("[ -e state ] && exec sleep 7200; sleep 2; touch state; exit 85"),
         checkpoint_exit_code=85,
         should_transfer_files="YES",
         attributes=OFTEN_EVICTED,

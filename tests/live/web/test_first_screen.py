@@ -145,7 +145,7 @@ def test_backticks_become_code_and_seconds_a_duration(site, page):
     for path in "", "finding?check=phantom_job&key=k":
         page.goto(f"{site.url}/{path}")
         expect(page.locator("main")).to_contain_text("no slot meets TARGET.HasTape.")
-        expect(page.locator("main code")).to_have_text("TARGET.HasTape")
+        expect(page.locator("main code").first).to_have_text("TARGET.HasTape")
     expect(page.locator(".facts")).to_contain_text(re.compile(r"idle for\s*41 min"))
 
 
