@@ -6,6 +6,7 @@ from tests.support import programs
 from tests.support.jobs import job_id
 from tests.support.product import subjects
 from tests.support.waiting import wait_for
+from tests.support.work import COUNTS_OFTEN
 
 AT_ONCE = "[checks.starved_job]\ngrace = 0\n[checks.unmatchable_job]\ngrace = 0\n"
 
@@ -16,7 +17,7 @@ def verdict(pool, job):
 
 def test_the_negotiators_limits(make_pool, tmp_path):
     groups = {"GROUP_NAMES": "physics", "GROUP_QUOTA_physics": 1, "LICENCE_LIMIT": 1}
-    pool = make_pool(startds=1, slots=4, partitionable=True, settings=groups)
+    pool = make_pool(startds=1, slots=4, partitionable=True, settings=groups | COUNTS_OFTEN)
     user = pool.job(pool.run_job(concurrency_limits="licence"))["User"]
     pool.run_job(accounting_group="physics")
     pool.tool("condor_userprio", "-setceil", user, 1)
