@@ -34,6 +34,8 @@ class Step:
             "id": self.finding.id,
             "check": self.finding.check,
             "subject": self.finding.subject.name,
+            "job": next(iter(self.finding.subject.job_ids), None),
+            "summary": self.finding.summary,
             "action": self.cure.name,
             "destroys": self.cure.destroys,
             "outcome": self.outcome,

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import random
 import re
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -35,6 +36,9 @@ class Outcome:
     planted: list = field(default_factory=list)
     # How often each job started that nothing but a wrong repair could have evicted.
     starts: Counter = field(default_factory=Counter)
+    # When the schedd of the other jobs was killed, and their event log.
+    crashes: list = field(default_factory=list)
+    log: str = ""
     events: Counter = field(default_factory=Counter)
 
 
@@ -82,12 +86,14 @@ class _Trial:
             thread.result()
         starts = re.findall(r"^001 \(([\d.]+)\)", self._log.read_text(), re.MULTILINE)
         self._outcome.starts, self._outcome.events = Counter(starts), self._traffic.events()
+        self._outcome.log = self._traffic.log_text()
         return self._outcome
 
     def _repair(self):
         while not self._traffic.stop.is_set():
             result = self._pool.repair(*EVERY_ACTION, config=CONFIG, settle=churn.SETTLE)
-            self._outcome.actions += result.json["actions"] if result.stdout else []
+            actions = result.json["actions"] if result.stdout else []
+            self._outcome.actions += [each | {"at": time.time()} for each in actions]
             self._outcome.exit_codes[
                 "crash" if "Traceback" in result.stderr else result.exit_code
             ] += 1
@@ -156,6 +162,7 @@ class _Trial:
         self._await_cure("stuck_job", job)
 
     def _restart_schedd(self):
+        self._outcome.crashes.append(time.time())
         self._pool.crash_and_restart("ap1")
 
     def _restart_collector(self):

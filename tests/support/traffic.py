@@ -54,8 +54,11 @@ class Traffic:
             if self._turn // 75 >= self.drains and self._turn >= 10:
                 self._drain()
 
+    def log_text(self):
+        return self._log.read_text() if self._log.exists() else ""
+
     def events(self):
-        text = self._log.read_text() if self._log.exists() else ""
+        text = self.log_text()
         kinds = ("terminated", "was held", "was aborted", "was evicted")
         events = Counter({kind.removeprefix("was "): text.count(f"Job {kind}") for kind in kinds})
         events["failed"] = len(re.findall(r"return value [1-9]|Abnormal termination", text))
