@@ -71,7 +71,7 @@ class _Trial:
             self._restart_collector,
         )
         # Several at once, as when administrators and a timer all repair.
-        tasks = self._traffic.run, self._healthy_jobs, *[self._repair] * 3
+        tasks = self._traffic.run, self._healthy_jobs, *[self._repair] * 8
         with ThreadPoolExecutor(len(tasks)) as threads:
             self._threads = [threads.submit(task) for task in tasks]
             try:
