@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -144,7 +145,9 @@ def test_a_released_database_opens_whole(tmp_path, fixture):
     with closing(Store(path)) as store:
         memory, alerts = store.load()
     still_open = [each for each in expected["history"] if not each["resolved"]]
-    loaded = [each.finding.as_json() | {"resolved": None} for each in memory.findings.values()]
+    # The history words ages as of the last cycle.
+    then = datetime.fromisoformat(column(path, "SELECT finished FROM last_cycle")[0])
+    loaded = [each.finding.as_json(then) | {"resolved": None} for each in memory.findings.values()]
     assert holds(sorted(loaded, key=_identity), sorted(map(_open, still_open), key=_identity))
     assert memory.clock == expected["clock"]
     assert holds({s.name: to_builtins(d) for s, d in memory.daemons.items()}, expected["daemons"])
